@@ -1,0 +1,56 @@
+// Package words turns values into text for people, and a few words back into values.
+package words
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Printable makes foreign text safe on one line of a terminal. Control characters and
+// bytes that are not UTF-8 become escapes, so nothing is hidden and nothing is lost.
+func Printable(s string) string {
+	var out strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			out.WriteString(s[:size])
+		} else {
+			quoted := strconv.QuoteToASCII(s[:size])
+			out.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+// Shorten cuts s to at most limit bytes, between characters, and marks the cut.
+func Shorten(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:max(0, limit-len("…"))], "") + "…"
+}
+
+// Count writes "1 queue" or "3 queues".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Closest returns the known word that a mistyped one most likely meant, or "".
+func Closest(typed string, known []string) string {
+	best, nearest := "", min(3, 2+len(typed)/5)
+	for _, word := range known {
+		if d := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(word)); d < nearest {
+			best, nearest = word, d
+		}
+	}
+	return best
+}
