@@ -62,3 +62,10 @@ type Event struct {
 	Reason   string    `json:"reason,omitempty"`
 	Output   string    `json:"output,omitempty"`
 }
+
+// Notice is an event that people are told of.
+type Notice struct {
+	Event
+	To    []string  // the notifiers that hear of it; nil is all
+	Since time.Time // of an alert that is still open: when it was raised
+}

@@ -3,6 +3,7 @@
 package lab
 
 import (
+	_ "al.essio.dev/pkg/shellescape"
 	_ "github.com/BurntSushi/toml"
 	_ "github.com/fsnotify/fsnotify"
 	_ "github.com/google/go-cmp/cmp"
@@ -21,5 +22,4 @@ import (
 	_ "golang.org/x/text/encoding/htmlindex"
 	_ "mvdan.cc/sh/v3/expand"
 	_ "mvdan.cc/sh/v3/syntax"
-	_ "al.essio.dev/pkg/shellescape"
 )

@@ -1,0 +1,136 @@
+// Package cli holds flags, output and exit codes, with a file for each command.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"protect/protect/rules"
+	"protect/protect/table"
+	"protect/protect/words"
+)
+
+// version is set by the release build.
+var version = "dev"
+
+// app is what the commands share.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+// Main runs one command and returns its exit code.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin, stdout, stderr}
+	program := a.program()
+	args, command := flagsFirst(program, args)
+	err := program.Run(args)
+	if err == nil {
+		return 0
+	}
+	var chosen exitCode
+	if errors.As(err, &chosen) {
+		return int(chosen)
+	}
+	a.printError(err)
+	switch {
+	case command == "check":
+		return 3
+	case command == "diff", errors.As(err, new(usageError)), errors.As(err, new(table.Problems)):
+		return 2
+	}
+	return 1
+}
+
+func (a *app) program() *cli.App {
+	commands := slices.Concat(a.watchCommands(), a.historyCommands(), a.reviewCommands(), a.stationCommands())
+	badFlag := func(c *cli.Context, err error, _ bool) error {
+		return usage(words.Hint(err, "see %s --help", c.Command.HelpName))
+	}
+	for _, command := range commands {
+		command.OnUsageError, command.HideHelpCommand = badFlag, true
+	}
+	return &cli.App{
+		Name: "protect", HelpName: "protect", Version: version, Commands: commands, Flags: []cli.Flag{rulesFlag()},
+		Usage:  "a watchdog for RabbitMQ queues",
+		Reader: a.stdin, Writer: a.stdout, ErrWriter: a.stderr,
+		OnUsageError: badFlag, ExitErrHandler: func(*cli.Context, error) {},
+		DisableSliceFlagSeparator: true,
+		Action: func(c *cli.Context) error {
+			if !c.Args().Present() {
+				return errors.Join(cli.ShowAppHelp(c), exitCode(2))
+			}
+			var names []string
+			for _, command := range c.App.VisibleCommands() {
+				names = append(names, command.Name)
+			}
+			return usage(words.Hint(fmt.Errorf("unknown command %q", c.Args().First()), "%s", table.Suggest(c.Args().First(), names)))
+		},
+	}
+}
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// usageError is bad usage or bad rules, as opposed to something that failed.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usage(err error) error { return usageError{err} }
+
+// arguments checks the number of arguments; most is -1 for any number.
+func arguments(c *cli.Context, least, most int) error {
+	if n := c.NArg(); n < least || most >= 0 && n > most {
+		return usage(errors.New(strings.TrimSpace("usage: " + c.Command.HelpName + " " + c.Command.ArgsUsage)))
+	}
+	return nil
+}
+
+func rulesFlag() cli.Flag {
+	return &cli.StringFlag{Name: "rules", Usage: "the rules `FILE` (default: $PROTECT_RULES, ./rules.toml, /etc/protect/rules.toml)"}
+}
+
+func jsonFlag() cli.Flag { return toggle("json", "print JSON") }
+
+func toggle(name, help string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: help, DisableDefaultText: true}
+}
+
+var errNoRules = usage(words.Hint(errors.New("there is no rules file"),
+	"name one with --rules or PROTECT_RULES, or create ./rules.toml or /etc/protect/rules.toml"))
+
+// rulesPath finds the rules file.
+func rulesPath(c *cli.Context) (string, error) {
+	for _, path := range []string{c.String("rules"), os.Getenv("PROTECT_RULES")} {
+		if path != "" {
+			return path, nil
+		}
+	}
+	for _, path := range []string{"rules.toml", "/etc/protect/rules.toml"} {
+		if _, err := os.Lstat(path); !errors.Is(err, os.ErrNotExist) {
+			return path, nil
+		}
+	}
+	return "", errNoRules
+}
+
+func loadRules(c *cli.Context) (*rules.File, error) {
+	path, err := rulesPath(c)
+	if err != nil {
+		return nil, err
+	}
+	file, err := rules.Load(path)
+	if err != nil {
+		return nil, usage(err)
+	}
+	return file, nil
+}

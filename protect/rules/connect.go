@@ -1,0 +1,146 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"protect/protect/cred"
+	"protect/protect/table"
+)
+
+// PasswordEnv holds the password that goes with --url and --user.
+const PasswordEnv = "PROTECT_PASSWORD"
+
+const defaultTimeout = 10 * time.Second
+
+// Broker is a [broker.NAME] table.
+type Broker struct {
+	Name    string
+	Line    int
+	URLs    []string // of the cluster's nodes, without /api
+	Login   cred.Login
+	Vhost   string
+	Timeout time.Duration
+}
+
+// SSH is the [ssh] table.
+type SSH struct {
+	User, Key, KnownHosts, ConfigFile string
+	Password                          cred.Source
+	Timeout                           time.Duration
+}
+
+func localBroker(name string) *Broker {
+	return &Broker{
+		Name: name, URLs: []string{"http://127.0.0.1:15672"}, Vhost: "/", Timeout: defaultTimeout,
+		Login: cred.Login{User: "guest", Password: cred.Source{Inline: cred.NewSecret("guest")}},
+	}
+}
+
+func (l *loader) brokers(tables table.Value) {
+	for _, v := range tables.Named() {
+		b := localBroker(v.Key)
+		b.Line = v.Line()
+		b.Login = l.withLogin(v, table.Fields{
+			"url":     table.Into(&b.URLs, managementURLs),
+			"vhost":   table.Into(&b.Vhost, table.Value.Text),
+			"timeout": table.Into(&b.Timeout, table.Value.Timeout),
+		})
+		l.Brokers[b.Name], l.brokerNames = b, append(l.brokerNames, b.Name)
+	}
+}
+
+func managementURLs(v table.Value) []string {
+	if len(v.Items()) == 0 {
+		v.Problem("", "url is empty")
+	}
+	return table.List(v, func(item table.Value) string {
+		text := item.Text()
+		address, err := ManagementURL(text)
+		if err != nil && text != "" {
+			item.Problem("", "%v", err)
+		}
+		return address
+	})
+}
+
+// ManagementURL checks the address of a management API. Pasting it from the browser or
+// with /api at the end works too.
+func ManagementURL(text string) (string, error) {
+	address, err := brokerURL(text, "http", "https")
+	if err != nil {
+		return "", err
+	}
+	address.Fragment, address.RawQuery = "", ""
+	return strings.TrimSuffix(strings.TrimRight(address.String(), "/"), "/api"), nil
+}
+
+// brokerURL never quotes text in its error: people put passwords there.
+func brokerURL(text string, schemes ...string) (*url.URL, error) {
+	if strings.Contains(text, "@") {
+		return nil, errors.New("the url must not hold a user or password; give them on their own")
+	}
+	address, err := url.Parse(text)
+	if err != nil || address.Hostname() == "" || !slices.Contains(schemes, address.Scheme) {
+		return nil, fmt.Errorf("the url must look like %s://HOST:PORT", strings.Join(schemes, "://HOST:PORT or "))
+	}
+	return address, nil
+}
+
+// withLogin reads a table that has the credential and TLS keys besides the fields given.
+func (l *loader) withLogin(v table.Value, fields table.Fields) cred.Login {
+	login := cred.Login{User: "guest"}
+	maps.Copy(fields, l.secret("password", &login.Password))
+	maps.Copy(fields, table.Fields{
+		"user":      table.Into(&login.User, table.Value.Text),
+		"ca_file":   table.Into(&login.CAFile, l.localPath),
+		"cert_file": table.Into(&login.CertFile, l.localPath),
+		"key_file":  table.Into(&login.KeyFile, l.localPath),
+	})
+	v.Read(fields)
+	if (login.CertFile == "") != (login.KeyFile == "") {
+		v.Problem("", "cert_file and key_file go together")
+	}
+	switch {
+	case login.Password.IsSet():
+	case login.User == "guest":
+		login.Password.Inline = cred.NewSecret("guest")
+	default:
+		v.Problem("add password_file, password_env or password", "user %q has no password", login.User)
+	}
+	return login
+}
+
+// secret gives the three keys by which a secret can be set: KEY, KEY_file and KEY_env.
+func (l *loader) secret(key string, source *cred.Source) table.Fields {
+	set := func(v table.Value, to cred.Source) {
+		if source.IsSet() {
+			v.Problem("", "give only one of %s, %[1]s_file and %[1]s_env", key)
+		}
+		*source = to
+	}
+	return table.Fields{
+		key:           func(v table.Value) { set(v, cred.Source{Inline: cred.NewSecret(v.Text())}) },
+		key + "_file": func(v table.Value) { set(v, cred.Source{File: l.localPath(v)}) },
+		key + "_env": func(v table.Value) {
+			set(v, cred.Source{Env: v.Text()})
+			l.secretEnv = append(l.secretEnv, source.Env)
+		},
+	}
+}
+
+func (l *loader) ssh(v table.Value) {
+	v.Read(table.Fields{
+		"user":          table.Into(&l.SSH.User, table.Value.Text),
+		"key":           table.Into(&l.SSH.Key, l.localPath),
+		"known_hosts":   table.Into(&l.SSH.KnownHosts, l.localPath),
+		"config":        table.Into(&l.SSH.ConfigFile, l.localPath),
+		"password_file": table.Into(&l.SSH.Password.File, l.localPath),
+		"timeout":       table.Into(&l.SSH.Timeout, table.Value.Timeout),
+	})
+}

@@ -1,0 +1,234 @@
+package rules
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"protect/protect/expr"
+	"protect/protect/table"
+	"protect/protect/words"
+)
+
+// key is one rule key: how it is read, and how its value is shown.
+type key struct {
+	name string
+	read func(*loader, table.Value) []setting
+	show func(*Rule) string
+}
+
+// kind reads and shows values of one type. Values that act alike are shown alike.
+type kind[T any] struct {
+	read func(*loader, table.Value) T
+	show func(T) string
+}
+
+func plain[T any](read func(table.Value) T, show func(T) string) kind[T] {
+	return kind[T]{func(_ *loader, v table.Value) T { return read(v) }, show}
+}
+
+func (k kind[T]) key(name string, field func(*Rule) *T, also ...func(*Rule)) key {
+	read := func(l *loader, v table.Value) []setting {
+		value := k.read(l, v)
+		return []setting{{name, v.Line(), func(r *Rule) {
+			*field(r) = value
+			for _, effect := range also {
+				effect(r)
+			}
+		}}}
+	}
+	return key{name, read, func(r *Rule) string { return k.show(*field(r)) }}
+}
+
+var (
+	textual  = plain(table.Value.Text, verbatim)
+	flag     = plain(table.Value.Bool, strconv.FormatBool)
+	duration = plain(table.Value.Duration, words.Duration)
+	optional = plain(table.Value.Duration, showOptional)
+	jq       = kind[*expr.Expr]{(*loader).expression, showExpr}
+)
+
+var keys = []key{
+	kind[string]{(*loader).brokerName, verbatim}.key("broker", func(r *Rule) *string { return &r.Broker }),
+	textual.key("vhost", func(r *Rule) *string { return &r.Vhost }),
+	plain(servers, showSet).key("servers", func(r *Rule) *[]string { return &r.Servers }),
+	plain(remotePath, verbatim).key("path", func(r *Rule) *string { return &r.Path }),
+	plain(remotePath, verbatim).key("script", func(r *Rule) *string { return &r.Script }, func(r *Rule) { r.Command = "" }),
+	plain(arguments, showArguments).key("args", func(r *Rule) *[]string { return &r.Args }),
+	plain(command, verbatim).key("command", func(r *Rule) *string { return &r.Command }, func(r *Rule) { r.Script = "" }),
+	jq.key("when", func(r *Rule) **expr.Expr { return &r.When }),
+	jq.key("progress", func(r *Rule) **expr.Expr { return &r.Progress }),
+	duration.key("for", func(r *Rule) *time.Duration { return &r.For }),
+	duration.key("cooldown", func(r *Rule) *time.Duration { return &r.Cooldown }),
+	flag.key("restart", func(r *Rule) *bool { return &r.Restart }),
+	plain(table.Value.Timeout, words.Duration).key("restart_timeout", func(r *Rule) *time.Duration { return &r.RestartTimeout }),
+	optional.key("lagging_after", func(r *Rule) *time.Duration { return &r.LaggingAfter }),
+	optional.key("silent_after", func(r *Rule) *time.Duration { return &r.SilentAfter }),
+	jq.key("arrivals", func(r *Rule) **expr.Expr { return &r.Arrivals }),
+	kind[ID]{(*loader).upstream, showUpstream}.key("upstream", func(r *Rule) *ID { return &r.Upstream }),
+	duration.key("forward_within", func(r *Rule) *time.Duration { return &r.ForwardWithin }),
+	plain(hours.read, hours.show).key("hours", func(r *Rule) *[]Span { return &r.Hours }),
+	plain(dates.read, dates.show).key("dates", func(r *Rule) *[]Span { return &r.Dates }),
+	{"alerts", (*loader).alerts, nil},
+	kind[[]string]{(*loader).notifierNames, showNotify}.key("notify", func(r *Rule) *[]string { return &r.Notify }),
+	flag.key("enabled", func(r *Rule) *bool { return &r.Enabled }),
+}
+
+var keyNames = func() (names []string) {
+	for _, k := range keys {
+		names = append(names, k.name)
+	}
+	return names
+}()
+
+// Setting is a key's effective value. An empty Value is unset or off.
+type Setting struct{ Key, Value string }
+
+// Settings lists every key of the rule but queue, match and use, and each alerts.NAME.
+func (r *Rule) Settings() []Setting {
+	settings := make([]Setting, 0, len(keys)+len(r.Alerts))
+	for _, k := range keys {
+		if k.show != nil {
+			settings = append(settings, Setting{k.name, k.show(r)})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Alerts)) {
+		settings = append(settings, Setting{"alerts." + name, showExpr(r.Alerts[name])})
+	}
+	return settings
+}
+
+// Expression is one of a rule's jq expressions.
+type Expression struct {
+	Key    string
+	Number bool // it gives a number, not a boolean
+	*expr.Expr
+}
+
+// Expressions lists when, progress, arrivals if it is set, and the alerts by name.
+func (r *Rule) Expressions() []Expression {
+	list := []Expression{{"when", false, r.When}, {"progress", true, r.Progress}}
+	if r.Arrivals != nil {
+		list = append(list, Expression{"arrivals", true, r.Arrivals})
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Alerts)) {
+		list = append(list, Expression{"alerts." + name, false, r.Alerts[name]})
+	}
+	return list
+}
+
+func (l *loader) brokerName(v table.Value) string { return v.OneOf(l.brokerNames...) }
+
+var serverForm = regexp.MustCompile(`^([\pL\d_][\pL\d_.@\\$-]*@)?([\pL\d_][\pL\d_.-]*|\[[\w:.%]+\])(:\d{1,5})?$`)
+
+// Local is the server that needs no SSH.
+const Local = "local"
+
+func servers(v table.Value) []string {
+	return table.List(v, func(item table.Value) string {
+		server := item.Text()
+		if server != "" && !serverForm.MatchString(server) {
+			item.Problem(`write each server on its own: ["DPC14", "user@DPC15:2222"]`, "servers: an entry is not [user@]host[:port]")
+		}
+		if strings.EqualFold(server, Local) {
+			return Local
+		}
+		return server
+	})
+}
+
+func remotePath(v table.Value) string {
+	if text := v.Text(); text != "" {
+		return path.Clean(text)
+	}
+	return ""
+}
+
+// command drops the carriage returns that a Windows editor puts into a multi-line string.
+func command(v table.Value) string { return strings.ReplaceAll(v.Text(), "\r\n", "\n") }
+
+func arguments(v table.Value) []string {
+	return table.List(v, func(item table.Value) string {
+		text, _ := item.Exact()
+		if !v.IsList() && strings.ContainsAny(text, " \t") {
+			item.Problem(`write a list: ["restart", "--force"]`, "%s is a string with a space, which could be one argument or several", v.Key)
+		}
+		return text
+	})
+}
+
+func (l *loader) upstream(v table.Value) (id ID) {
+	v.Read(table.Fields{
+		"broker": table.Into(&id.Broker, l.brokerName),
+		"vhost":  table.Into(&id.Vhost, table.Value.Text),
+		"queue":  table.Into(&id.Name, queueName),
+	})
+	if id.Name == "" {
+		v.Problem(`write upstream = { broker = "NAME", queue = "QUEUE" }`, "upstream names no queue")
+	}
+	return id
+}
+
+func (l *loader) alerts(v table.Value) (settings []setting) {
+	for _, entry := range v.Entries() {
+		name := entry.Key
+		entry.Key = "alerts." + name
+		condition := l.expression(entry)
+		settings = append(settings, setting{entry.Key, entry.Line(), func(r *Rule) {
+			inherited := r.Alerts
+			r.Alerts = map[string]*expr.Expr{}
+			maps.Copy(r.Alerts, inherited)
+			r.Alerts[name] = condition
+		}})
+	}
+	return settings
+}
+
+func (l *loader) notifierNames(v table.Value) []string {
+	var names []string
+	for _, n := range l.Notifiers {
+		names = append(names, n.Name)
+	}
+	return table.List(v, func(item table.Value) string { return item.OneOf(names...) })
+}
+
+func verbatim(s string) string { return s }
+
+func showSet(list []string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(list))), ", ")
+}
+
+func showArguments(args []string) string { return fmt.Sprintf("%q", args) }
+
+func showOptional(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return words.Duration(d)
+}
+
+func showExpr(e *expr.Expr) string {
+	if e == nil {
+		return ""
+	}
+	return e.Canonical
+}
+
+func showUpstream(id ID) string {
+	if id.Name == "" {
+		return ""
+	}
+	return id.String()
+}
+
+func showNotify(names []string) string {
+	if names == nil {
+		return "all"
+	}
+	return "[" + showSet(names) + "]"
+}

@@ -1,0 +1,163 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Place is a vhost on a broker.
+type Place struct{ Broker, Vhost string }
+
+// ID names a queue.
+type ID struct {
+	Place
+	Name string
+}
+
+// ID returns the queue of that name in this place.
+func (p Place) ID(name string) ID { return ID{p, name} }
+
+func (id ID) String() string {
+	return fmt.Sprintf("%s (broker %s, vhost %s)", id.Name, id.Broker, id.Vhost)
+}
+
+// Compare orders places by broker and vhost.
+func (p Place) Compare(other Place) int {
+	return cmp.Or(strings.Compare(p.Broker, other.Broker), strings.Compare(p.Vhost, other.Vhost))
+}
+
+// Compare orders queues by place and name.
+func (id ID) Compare(other ID) int {
+	return cmp.Or(id.Place.Compare(other.Place), strings.Compare(id.Name, other.Name))
+}
+
+func (f *File) index() {
+	f.exact, f.patterns = make(map[ID]*Rule, len(f.Rules)), map[Place][]*Rule{}
+	for _, r := range f.Rules {
+		if r.Match != "" {
+			f.patterns[r.Place] = append(f.patterns[r.Place], r)
+		} else if f.exact[r.ID(r.Queue)] == nil {
+			f.exact[r.ID(r.Queue)] = r
+		}
+	}
+}
+
+// Matches reports whether a match rule's pattern covers the whole name.
+func (r *Rule) Matches(name string) bool {
+	return strings.HasPrefix(name, r.prefix) && r.pattern.MatchString(name)
+}
+
+// RuleFor returns a queue's rule: its first exact rule, else the first that matches, else
+// nil. The rule may be disabled.
+func (f *File) RuleFor(id ID) *Rule {
+	if r := f.exact[id]; r != nil {
+		return r
+	}
+	for _, r := range f.patterns[id.Place] {
+		if r.Matches(id.Name) {
+			return r
+		}
+	}
+	return nil
+}
+
+// Places lists, in order, where the enabled rules watch.
+func (f *File) Places() []Place {
+	places := map[Place]bool{}
+	for _, r := range f.Rules {
+		if r.Enabled {
+			places[r.Place] = true
+		}
+	}
+	return slices.SortedFunc(maps.Keys(places), Place.Compare)
+}
+
+// Watch is a queue with its rule, in which every ${name} is filled in.
+type Watch struct {
+	ID ID
+	*Rule
+	Unsafe error // the name cannot be put into the rule; nothing may be run for it
+}
+
+// Watched lists, by name, the queues of a place that the rules watch: those that have an
+// exact rule, and those of names that match.
+func (f *File) Watched(place Place, names ...iter.Seq[string]) []Watch {
+	found := map[string]*Rule{}
+	for id, r := range f.exact {
+		if id.Place == place {
+			found[id.Name] = r
+		}
+	}
+	for _, list := range names {
+		for name := range list {
+			if _, done := found[name]; !done {
+				found[name] = f.RuleFor(place.ID(name))
+			}
+		}
+	}
+	watched := make([]Watch, 0, len(found))
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		if r := found[name]; r != nil && r.Enabled {
+			watched = append(watched, r.Bind(name))
+		}
+	}
+	return watched
+}
+
+var (
+	placeholder = regexp.MustCompile(`\$\{\w+\}`)
+	safeText    = regexp.MustCompile(`^\w[\w.-]*$`)
+)
+
+// templates are the texts in which ${name} works.
+func (r *Rule) templates() []*string {
+	texts := []*string{&r.Path, &r.Script, &r.Command, &r.Upstream.Name, &r.Upstream.Vhost}
+	if r.Script != "" {
+		for i := range r.Args {
+			texts = append(texts, &r.Args[i])
+		}
+	}
+	return texts
+}
+
+func (r *Rule) placeholders() (names []string) {
+	for _, text := range r.templates() {
+		if strings.Contains(*text, "${") {
+			for _, found := range placeholder.FindAllString(*text, -1) {
+				names = append(names, found[2:len(found)-1])
+			}
+		}
+	}
+	return names
+}
+
+// Bind applies the rule to a queue that it covers.
+func (r *Rule) Bind(name string) Watch {
+	w := Watch{ID: r.ID(name), Rule: r}
+	if r.pattern == nil || !r.Enabled {
+		return w
+	}
+	used := r.placeholders()
+	if len(used) == 0 {
+		return w
+	}
+	bound, groups := *r, r.pattern.FindStringSubmatch(name)
+	bound.Args = slices.Clone(r.Args)
+	for _, group := range used {
+		text := groups[r.pattern.SubexpIndex(group)]
+		if !safeText.MatchString(text) {
+			w.Unsafe = fmt.Errorf("${%s} would be %q; it may hold only letters, digits, '.', '_' and '-', and start with neither '.' nor '-'", group, text)
+			return w
+		}
+		for _, template := range bound.templates() {
+			*template = strings.ReplaceAll(*template, "${"+group+"}", text)
+		}
+	}
+	w.Rule = &bound
+	return w
+}

@@ -1,0 +1,220 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"protect/protect/expr"
+	"protect/protect/table"
+)
+
+// Rule is a [[rule]] with its groups and the defaults folded in.
+type Rule struct {
+	Line  int
+	Queue string // either this
+	Match string // or this
+	Use   []string
+	Place
+
+	Servers        []string
+	Path           string
+	Script         string // either this, with Args
+	Args           []string
+	Command        string // or this
+	When           *expr.Expr
+	Progress       *expr.Expr
+	For            time.Duration
+	Cooldown       time.Duration
+	Restart        bool
+	RestartTimeout time.Duration
+	LaggingAfter   time.Duration // zero is off
+	SilentAfter    time.Duration // zero is off
+	Arrivals       *expr.Expr    // nil is the built-in test
+	Upstream       ID            // no Name is off
+	ForwardWithin  time.Duration
+	Hours, Dates   []Span
+	Alerts         map[string]*expr.Expr
+	Notify         []string // nil is all
+	Enabled        bool
+
+	pattern *regexp.Regexp
+	prefix  string // of every name that pattern matches
+	layers  []*Layer
+}
+
+// Layer is a table that sets rule keys: [defaults], a group, or the rule itself.
+type Layer struct {
+	Name     string // "defaults", "group.NAME" or "rule"
+	Line     int
+	settings []setting
+}
+
+type setting struct {
+	key   string
+	line  int
+	apply func(*Rule)
+}
+
+var builtInExprs = sync.OnceValues(func() (when, progress *expr.Expr) {
+	return expr.MustCompile(".messages > 10"),
+		expr.MustCompile(".message_stats | .ack + .deliver_no_ack + .get_no_ack // 0")
+})
+
+func builtIn() *Rule {
+	r := &Rule{
+		Args: []string{"restart"}, For: 2 * time.Minute, Cooldown: 2 * time.Minute, Restart: true,
+		RestartTimeout: 30 * time.Second, LaggingAfter: 15 * time.Minute, ForwardWithin: 2 * time.Minute, Enabled: true,
+	}
+	r.When, r.Progress = builtInExprs()
+	return r
+}
+
+// DefaultWhen reports whether `when` is the built-in one, even if the file spells it out.
+func (r *Rule) DefaultWhen() bool {
+	when, _ := builtInExprs()
+	return r.When.Canonical == when.Canonical
+}
+
+// Origin returns the table and the line that gave a key its value; nil for a built-in value.
+func (r *Rule) Origin(key string) (*Layer, int) {
+	for _, layer := range slices.Backward(r.layers) {
+		for _, s := range layer.settings {
+			if s.key == key {
+				return layer, s.line
+			}
+		}
+	}
+	return nil, 0
+}
+
+func (r *Rule) apply(layer *Layer) {
+	r.layers = append(slices.Clip(r.layers), layer)
+	for _, s := range layer.settings {
+		s.apply(r)
+	}
+}
+
+func (l *loader) layer(name string, v table.Value, entries []table.Value) *Layer {
+	layer, actions := &Layer{Name: name, Line: v.Line()}, 0
+	for _, entry := range entries {
+		layer.settings = append(layer.settings, keys[slices.Index(keyNames, entry.Key)].read(l, entry)...)
+		if entry.Key == "script" || entry.Key == "command" {
+			if actions++; actions > 1 {
+				entry.Problem("", "give either script or command, not both")
+			}
+		}
+	}
+	return layer
+}
+
+var ruleKeyNames = append([]string{"queue", "match", "use"}, keyNames...)
+
+func (l *loader) rule(v table.Value) *Rule {
+	r := *l.Defaults
+	r.Line = v.Line()
+	var own []table.Value
+	names := 0
+	for _, entry := range v.Known(ruleKeyNames) {
+		switch entry.Key {
+		case "queue":
+			r.Queue, names = queueName(entry), names+1
+		case "match":
+			r.compile(entry)
+			names++
+		case "use":
+			r.Use = table.List(entry, l.groupName)
+		default:
+			own = append(own, entry)
+		}
+	}
+	for _, name := range r.Use {
+		if group := l.Groups[name]; group != nil {
+			r.apply(group)
+		}
+	}
+	r.apply(l.layer("rule", v, own))
+	if names != 1 {
+		v.Problem("", "a rule needs either queue or match")
+	}
+	l.place(&r, v)
+	if r.Enabled && !slices.Contains(r.Use, "") {
+		l.checkRestart(&r, v)
+	}
+	return &r
+}
+
+func (l *loader) groupName(v table.Value) string {
+	if name := v.Text(); l.Groups[name] != nil {
+		return name
+	}
+	return v.OneOf(l.groupNames...)
+}
+
+func queueName(v table.Value) string {
+	name := v.Text()
+	if exact, _ := v.Exact(); name != "" && name != exact {
+		v.Problem("remove it; if the queue's name really has it, use match", "queue %q begins or ends with a space", exact)
+	}
+	return name
+}
+
+func (r *Rule) compile(v table.Value) {
+	r.Match = v.Text()
+	part, err := regexp.Compile(r.Match)
+	if err == nil {
+		r.prefix, _ = part.LiteralPrefix()
+		r.pattern, err = regexp.Compile(`^(?s:` + r.Match + `)$`)
+	}
+	if err != nil {
+		v.Problem("it is a regular expression, not a glob: .* stands for any text", "match: %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+	}
+}
+
+// place fills in the brokers and vhosts that the rule left unsaid.
+func (l *loader) place(r *Rule, v table.Value) {
+	if layer, _ := r.Origin("broker"); layer == nil {
+		if r.Broker = l.brokerNames[0]; len(l.brokerNames) > 1 {
+			v.Problem("set broker in the rule, a group or [defaults]: "+strings.Join(l.brokerNames, ", "), "the rule does not say which broker it is for")
+		}
+	}
+	if broker := l.Brokers[r.Broker]; broker != nil {
+		r.Vhost = cmp.Or(r.Vhost, broker.Vhost)
+	}
+	if r.Upstream.Name == "" {
+		return
+	}
+	r.Upstream.Broker = cmp.Or(r.Upstream.Broker, r.Broker)
+	if r.Upstream.Broker == r.Broker {
+		r.Upstream.Vhost = cmp.Or(r.Upstream.Vhost, r.Vhost)
+	} else {
+		r.Upstream.Vhost = cmp.Or(r.Upstream.Vhost, l.Brokers[r.Upstream.Broker].Vhost)
+	}
+	if r.Upstream == r.ID(r.Queue) {
+		v.Problem("", "the queue is its own upstream")
+	}
+}
+
+func (l *loader) checkRestart(r *Rule, v table.Value) {
+	set := func(key string) bool { layer, _ := r.Origin(key); return layer != nil }
+	switch {
+	case len(r.Servers) == 0:
+	case !set("script") && !set("command"):
+		v.Problem("to only alert, set servers = []", "the rule has servers but no script or command")
+	case r.Script != "" && !set("path"):
+		v.Problem("path is the script's folder on the server", "the rule has a script but no path")
+	}
+	if r.Match != "" && r.pattern == nil {
+		return
+	}
+	for _, name := range r.placeholders() {
+		if r.pattern == nil || r.pattern.SubexpIndex(name) < 0 {
+			v.Problem(fmt.Sprintf("name a group of match with (?<%s>…); in a command, write a shell variable as $%[1]s", name),
+				"${%s} is not a group of the rule's match", name)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package table
+
+import (
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// The decoder's time and memory grow with the square of the depth.
+const maxDepth = 32
+
+// position mirrors the file's tables and lists with line numbers. BurntSushi/toml keeps
+// none, so they come from the syntax tree of pelletier/go-toml.
+type position struct {
+	line  int
+	depth int
+	keys  map[string]*position
+	items []*position
+}
+
+func (p *position) key(name string) *position {
+	if child := p.keys[name]; child != nil {
+		return child
+	}
+	return &position{line: p.line}
+}
+
+func (p *position) item(i int) *position {
+	if i < len(p.items) {
+		return p.items[i]
+	}
+	return &position{line: p.line}
+}
+
+type locator struct {
+	text         string
+	offset, line int
+	tooDeep      int
+}
+
+// positions also returns the first line that is nested too deeply, or 0.
+func positions(text string) (top *position, tooDeep int) {
+	var parser unstable.Parser
+	parser.Reset([]byte(text))
+	l := locator{text: text, line: 1}
+	top = &position{line: 1}
+	for current := top; parser.NextExpression(); {
+		switch node := parser.Expression(); node.Kind {
+		case unstable.KeyValue:
+			l.value(l.descend(current, node), node.Value())
+		case unstable.Table:
+			current = l.descend(top, node)
+		case unstable.ArrayTable:
+			list := l.descend(top, node)
+			current = l.child(list)
+			list.items = append(list.items, current)
+		}
+	}
+	if err := parser.Error(); err != nil && strings.Contains(err.Error(), "nest") {
+		return top, l.line
+	}
+	return top, l.tooDeep
+}
+
+// advance moves to a node. Nodes come in file order, so the text is scanned once.
+func (l *locator) advance(node *unstable.Node) {
+	if offset := int(node.Raw.Offset); offset > l.offset {
+		l.line += strings.Count(l.text[l.offset:offset], "\n")
+		l.offset = offset
+	}
+}
+
+func (l *locator) child(of *position) *position {
+	if of.depth == maxDepth && l.tooDeep == 0 {
+		l.tooDeep = l.line
+	}
+	return &position{line: l.line, depth: of.depth + 1}
+}
+
+func (l *locator) descend(at *position, node *unstable.Node) *position {
+	for keys := node.Key(); keys.Next() && l.tooDeep == 0; {
+		l.advance(keys.Node())
+		if len(at.items) > 0 {
+			at = at.items[len(at.items)-1]
+		}
+		name := string(keys.Node().Data)
+		if at.keys == nil {
+			at.keys = map[string]*position{}
+		}
+		if at.keys[name] == nil {
+			at.keys[name] = l.child(at)
+		}
+		at = at.keys[name]
+	}
+	return at
+}
+
+func (l *locator) value(at *position, node *unstable.Node) {
+	for children := node.Children(); children.Next() && l.tooDeep == 0; {
+		if child := children.Node(); node.Kind == unstable.InlineTable {
+			l.value(l.descend(at, child), child.Value())
+		} else {
+			l.advance(child)
+			at.items = append(at.items, l.child(at))
+			l.value(at.items[len(at.items)-1], child)
+		}
+	}
+}
