@@ -1,0 +1,100 @@
+// Package remote runs restart scripts on servers, over SSH or on this machine.
+package remote
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"protect/protect/cred"
+)
+
+// Local is the server that means this machine, without SSH.
+const Local = "local"
+
+// ErrUnreachable marks the errors of a server that could not be logged in to.
+var ErrUnreachable = errors.New("cannot log in")
+
+// Config is the [ssh] table. Its paths are absolute, and zero values mean "as ssh does".
+type Config struct {
+	User, Key, KnownHosts, ConfigFile string
+
+	Password cred.Source
+	Timeout  time.Duration // to connect and log in, profile included; never zero
+	Env      []string      // the environment of local jobs, without secrets
+}
+
+// Job is a Script with its Args, or else a shell Command, to run in Path on Server.
+type Job struct {
+	Server, Path, Script string // a Path that is not absolute starts at the home folder
+
+	Args    []string
+	Command string
+	Timeout time.Duration // how long to wait for it
+}
+
+// Result is what became of a job.
+type Result struct {
+	Output  string // the end of it: printable lines, at most 2 KiB
+	Running bool   // it had not ended when the wait did, and was left running
+	Err     error  // it could not be started, or it failed
+}
+
+// Run starts all the jobs at once, with one connection to each server, and returns their
+// results in order. It returns when ctx ends at the latest, and never stops a job.
+func Run(ctx context.Context, config Config, jobs []Job) []Result {
+	return onServers(ctx, config, jobs, (*shell).run, func() {})
+}
+
+// Probe logs in and checks that each job could start, but starts none. It tells progress,
+// if not nil, how many jobs are done, one call at a time.
+func Probe(ctx context.Context, config Config, jobs []Job, progress func(done int)) []error {
+	var mu sync.Mutex
+	done := 0
+	results := onServers(ctx, config, jobs, (*shell).probe, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if done++; progress != nil {
+			progress(done)
+		}
+	})
+	errs := make([]error, len(jobs))
+	for i, result := range results {
+		errs[i] = result.Err
+	}
+	return errs
+}
+
+// onServers logs in to all servers in parallel and gives each one's jobs to work.
+func onServers(ctx context.Context, config Config, jobs []Job, work func(*shell, context.Context, []*task), done func()) []Result {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // closes the connections
+	results, byServer := make([]Result, len(jobs)), map[string][]*task{}
+	for i, job := range jobs {
+		if results[i].Err = job.validate(); results[i].Err != nil {
+			done()
+			continue
+		}
+		byServer[job.Server] = append(byServer[job.Server], &task{Job: job, result: &results[i]})
+	}
+	dialer := newDialer(config)
+	var servers sync.WaitGroup
+	for server, tasks := range byServer {
+		servers.Go(func() {
+			sh, err := dialer.login(ctx, server)
+			if err == nil {
+				work(sh, ctx, tasks)
+				sh.close()
+			}
+			for _, t := range tasks {
+				if err != nil {
+					t.result.Err = err
+				}
+				done()
+			}
+		})
+	}
+	servers.Wait()
+	return results
+}
