@@ -1,10 +1,212 @@
 package rules
 
-import "protect/protect/table"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"net"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-// Notifier is a [notify.NAME] table.
-type Notifier struct{ Name string }
+	"protect/protect/cred"
+	"protect/protect/expr"
+	"protect/protect/journal"
+	"protect/protect/table"
+)
+
+// Notifier is a [notify.NAME] table. It has one of Zabbix, Webhook, Command and Textfile.
+type Notifier struct {
+	Name string
+	Line int
+
+	Zabbix   string // host:port
+	Host     string // this watchdog's name in Zabbix
+	Webhook  cred.Source
+	Body     *expr.Expr // nil is the batch itself
+	Accepted *expr.Expr // nil is any 2xx
+	Command  []string
+	Textfile string
+
+	Events []journal.Kind // worst first
+	Repeat time.Duration  // zero is never
+}
+
+// alertKinds is what a notifier hears of by default. Restarts that work are left out: a
+// large outage would send a message every minute.
+var alertKinds = []journal.Kind{
+	journal.NotHelping, journal.RestartFailed, journal.Held, journal.Stalled, journal.Missing,
+	journal.Unforwarded, journal.Silent, journal.Alert, journal.Unknown, journal.Lagging,
+}
+
+// notifierKeys gives the keys that go with each kind of notifier.
+var notifierKeys = map[string][]string{
+	"zabbix":   {"host"},
+	"webhook":  {"body", "accepted", "events", "repeat"},
+	"command":  {"events", "repeat"},
+	"textfile": {},
+}
 
 func (l *loader) notifiers(tables table.Value) {
-	tables.Problem("", "this version has no notifiers")
+	for _, v := range tables.Named() {
+		n := &Notifier{Name: v.Key, Line: v.Line(), Events: alertKinds, Repeat: 4 * time.Hour}
+		fields := table.Fields{
+			"zabbix":   table.Into(&n.Zabbix, zabbixAddress),
+			"host":     table.Into(&n.Host, table.Value.Text),
+			"body":     table.Into(&n.Body, l.expression),
+			"accepted": table.Into(&n.Accepted, l.expression),
+			"command":  table.Into(&n.Command, l.notifyCommand),
+			"textfile": table.Into(&n.Textfile, l.textfile),
+			"events":   table.Into(&n.Events, eventKinds),
+			"repeat":   table.Into(&n.Repeat, table.Value.Duration),
+		}
+		maps.Copy(fields, l.secret("webhook", &n.Webhook))
+		given := v.Known(slices.Sorted(maps.Keys(fields)))
+		for _, entry := range given {
+			fields[entry.Key](entry)
+		}
+		checkKind(v, given)
+		l.checkTarget(n, v)
+		l.Notifiers = append(l.Notifiers, n)
+	}
+}
+
+// checkKind refuses keys that would be ignored.
+func checkKind(v table.Value, given []table.Value) {
+	var kinds []string
+	var options []table.Value
+	for _, entry := range given {
+		if kind, _, _ := strings.Cut(entry.Key, "_"); notifierKeys[kind] == nil {
+			options = append(options, entry)
+		} else if !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	if len(kinds) != 1 {
+		v.Problem("write one [notify.NAME] table for each receiver", "notify.%s needs exactly one of zabbix, webhook, command and textfile", v.Key)
+		return
+	}
+	for _, entry := range options {
+		if !slices.Contains(notifierKeys[kinds[0]], entry.Key) {
+			entry.Problem("", "%s has no effect on a %s notifier", entry.Key, kinds[0])
+		}
+	}
+}
+
+func (l *loader) checkTarget(n *Notifier, v table.Value) {
+	if n.Zabbix != "" && n.Host == "" {
+		v.Problem(`host is the "Host name" in Zabbix that has the template`, "notify.%s has no host", n.Name)
+	}
+	if inline := n.Webhook.Inline; inline.Reveal() != "" {
+		if err := CheckWebhook(inline); err != nil {
+			v.Problem("", "notify.%s: %v", n.Name, err)
+		}
+	}
+	for _, other := range l.Notifiers {
+		if n.Textfile+n.Zabbix != "" && n.Textfile == other.Textfile && n.Zabbix == other.Zabbix && n.Host == other.Host {
+			v.Problem("", "notify.%s would overwrite what notify.%s writes", n.Name, other.Name)
+		}
+	}
+}
+
+// CheckWebhook checks the form of a webhook's URL. The error does not quote it.
+func CheckWebhook(secret cred.Secret) error {
+	address, err := url.Parse(secret.Reveal())
+	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return errors.New("the webhook must look like https://HOST/PATH")
+	}
+	return nil
+}
+
+var zabbixForm = regexp.MustCompile(`^(?:([\w.-]+)|\[([\w:.%]+)\])(?::(\d+))?$`)
+
+func zabbixAddress(v table.Value) string {
+	text := v.Text()
+	if parts := zabbixForm.FindStringSubmatch(text); parts != nil {
+		if port, err := strconv.ParseUint(cmp.Or(parts[3], "10051"), 10, 16); err == nil && port > 0 {
+			return net.JoinHostPort(parts[1]+parts[2], fmt.Sprint(port))
+		}
+	}
+	if text != "" {
+		v.Problem("name the server or proxy, not the web frontend", "zabbix must look like HOST or HOST:PORT")
+	}
+	return ""
+}
+
+// notifyCommand leaves a bare name to be found in PATH.
+func (l *loader) notifyCommand(v table.Value) []string {
+	if len(v.Items()) == 0 {
+		v.Problem("", "command is empty")
+		return nil
+	}
+	command := arguments(v)
+	switch {
+	case command[0] == "":
+		v.Problem("", "command names no program")
+	case filepath.Base(command[0]) != command[0]:
+		command[0] = l.localPath(v.Items()[0])
+	}
+	return command
+}
+
+func (l *loader) textfile(v table.Value) string {
+	path := l.localPath(v)
+	if filepath.Ext(path) != ".prom" {
+		v.Problem("node_exporter reads no other files", "textfile must end in .prom")
+	}
+	return path
+}
+
+func eventKinds(v table.Value) []journal.Kind {
+	var names []string
+	for _, kind := range slices.Concat(alertKinds, []journal.Kind{journal.Restart, journal.WouldRestart, journal.Resolved}) {
+		names = append(names, string(kind))
+	}
+	kinds := table.List(v, func(item table.Value) journal.Kind { return journal.Kind(item.OneOf(names...)) })
+	kinds = slices.DeleteFunc(kinds, func(kind journal.Kind) bool { return kind == journal.Resolved })
+	if len(kinds) == 0 {
+		v.Problem("the end of each alert in the list is sent too", "events names no alert, so nothing would be sent")
+	}
+	slices.SortFunc(kinds, journal.Kind.Compare)
+	return slices.Compact(kinds)
+}
+
+// Settings lists the notifier's keys. Inline secrets and a command's arguments are hidden.
+func (n *Notifier) Settings() []Setting {
+	var command string
+	if len(n.Command) > 0 {
+		command = strings.TrimSpace(n.Command[0] + " " + fingerprint(n.Command[1:]...))
+	}
+	var events []string
+	for _, kind := range n.Events {
+		events = append(events, string(kind))
+	}
+	settings := []Setting{
+		{"zabbix", n.Zabbix}, {"host", n.Host},
+		{"webhook", fingerprint(n.Webhook.Inline.Reveal())}, {"webhook_file", n.Webhook.File}, {"webhook_env", n.Webhook.Env},
+		{"body", showExpr(n.Body)}, {"accepted", showExpr(n.Accepted)}, {"command", command}, {"textfile", n.Textfile},
+		{"events", ""}, {"repeat", ""},
+	}
+	if n.Zabbix == "" && n.Textfile == "" {
+		settings[len(settings)-2].Value, settings[len(settings)-1].Value = showSet(events), showOptional(n.Repeat)
+	}
+	return settings
+}
+
+var fingerprintSeed = maphash.MakeSeed()
+
+// fingerprint lets one process see that a secret changed. The seed is random, so a guess
+// cannot be tested against it.
+func fingerprint(secrets ...string) string {
+	text := strings.Join(secrets, "\x00")
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("[hidden %08x]", maphash.String(fingerprintSeed, text)>>32)
 }

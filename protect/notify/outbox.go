@@ -1,0 +1,158 @@
+package notify
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"protect/protect/journal"
+	"protect/protect/rules"
+	"protect/protect/words"
+)
+
+const (
+	maxPending = 20_000 // findings for one notifier; of the rest only the number is kept
+	maxReason  = 500    // bytes
+)
+
+// Outbox holds, by notifier, what has not been accepted yet. It is part of the state file,
+// and nil when nothing waits.
+type Outbox map[string][]entry
+
+// entry is all that one notifier has yet to hear about one finding.
+type entry struct {
+	journal.Event                // the latest news
+	Began         *journal.Event `json:"began,omitempty"`  // the start, if it has resolved untold
+	Since         time.Time      `json:"since,omitzero"`   // of a reminder: when the alert was raised
+	Times         int            `json:"times,omitempty"`  // how often it started untold
+	Folded        int            `json:"folded,omitempty"` // it stands for this many findings past maxPending
+}
+
+type finding struct {
+	broker, vhost, queue, name, server string
+	kind                               journal.Kind
+	folded                             bool
+}
+
+func (e entry) kind() journal.Kind { return cmp.Or(e.Of, e.Event.Event) }
+
+func (e entry) resolved() bool { return e.Event.Event == journal.Resolved }
+
+func (e entry) finding() finding {
+	f := finding{broker: e.Broker, vhost: e.Vhost, queue: e.Queue, name: e.Name, kind: e.kind(), folded: e.Folded > 0}
+	if f.kind == journal.Restart || f.kind == journal.RestartFailed {
+		f.server = e.Server // each server fails for a reason of its own
+	}
+	return f
+}
+
+// then merges later news of the same finding.
+func (e entry) then(next entry) entry {
+	next.Times += e.Times
+	next.Folded += e.Folded
+	switch {
+	case e.Times == 0:
+	case next.resolved() && e.resolved():
+		next.Began = e.Began
+	case next.resolved():
+		next.Began = &e.Event
+	case !next.Since.IsZero():
+		return e // no reminder of what was never told
+	}
+	return next
+}
+
+// worstFirst puts what is still wrong before what has ended.
+func worstFirst(a, b entry) int {
+	return cmp.Or(a.Event.Event.Compare(b.Event.Event), a.Folded-b.Folded, a.Of.Compare(b.Of))
+}
+
+// Add queues this pass's news, and a reminder of each open alert for which a multiple of
+// `repeat` has passed since lastPass. It forgets notifiers that are not in the list.
+func (o *Outbox) Add(notifiers []*rules.Notifier, fresh, open []journal.Notice, lastPass, now time.Time) {
+	old := *o
+	*o = nil
+	for _, n := range notifiers {
+		if n.Textfile != "" {
+			continue // it shows the present only
+		}
+		entries := old[n.Name]
+		for _, notice := range fresh {
+			if e, heard := entryFor(n, notice); heard {
+				if !e.resolved() {
+					e.Times = 1
+				}
+				entries = append(entries, e)
+			}
+		}
+		for _, notice := range open {
+			if e, heard := entryFor(n, notice); heard && n.Zabbix == "" && repeatDue(n.Repeat, notice.Since, lastPass, now) {
+				e.Since = notice.Since
+				entries = append(entries, e)
+			}
+		}
+		o.set(n.Name, bounded(merged(entries)))
+	}
+}
+
+func entryFor(n *rules.Notifier, notice journal.Notice) (e entry, heard bool) {
+	e.Event = notice.Event
+	e.Output, e.Reason = "", words.Shorten(e.Reason, maxReason)
+	e.Shared = e.Shared[:min(len(e.Shared), maxEvents)]
+	return e, hears(n, notice.To) && slices.Contains(n.Events, e.kind())
+}
+
+func hears(n *rules.Notifier, to []string) bool { return to == nil || slices.Contains(to, n.Name) }
+
+func repeatDue(repeat time.Duration, since, lastPass, now time.Time) bool {
+	return repeat > 0 && !since.IsZero() && now.Sub(since)/repeat > max(0, lastPass.Sub(since))/repeat
+}
+
+func merged(entries []entry) (unique []entry) {
+	at := make(map[finding]int, len(entries))
+	for _, e := range entries {
+		if i, seen := at[e.finding()]; seen {
+			unique[i] = unique[i].then(e)
+		} else {
+			at[e.finding()] = len(unique)
+			unique = append(unique, e)
+		}
+	}
+	return unique
+}
+
+// bounded keeps the state small when queues come and go under new names while a receiver is down.
+func bounded(entries []entry) []entry {
+	slices.SortStableFunc(entries, worstFirst)
+	if len(entries) <= maxPending {
+		return entries
+	}
+	for i, e := range entries[maxPending:] {
+		event := journal.Event{Time: e.Time, Event: e.kind(), Reason: "too many to keep; see the log"}
+		entries[maxPending+i] = entry{Event: event, Folded: max(1, e.Folded)}
+	}
+	return merged(entries)
+}
+
+func (o *Outbox) set(name string, entries []entry) {
+	if *o == nil {
+		*o = Outbox{}
+	}
+	if (*o)[name] = entries; len(entries) == 0 {
+		delete(*o, name)
+	}
+	if len(*o) == 0 {
+		*o = nil
+	}
+}
+
+// Pending counts the findings that wait for each notifier.
+func Pending(o *Outbox) map[string]int {
+	counts := map[string]int{}
+	for name, entries := range *o {
+		for _, e := range entries {
+			counts[name] += max(1, e.Folded)
+		}
+	}
+	return counts
+}

@@ -1,0 +1,138 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"protect/protect/journal"
+	"protect/protect/rules"
+	"protect/protect/words"
+)
+
+// item is one value for a trapper item of examples/zabbix/template.yaml.
+type item struct {
+	Host  string `json:"host"`
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+type items struct {
+	host string
+	list []item
+}
+
+func (to *items) add(key, value string) { to.list = append(to.list, item{to.host, key, value}) }
+
+// sendToZabbix makes two requests, because Zabbix says only how many values it refused. It
+// may refuse a queue's until discovery has made the items, but never the host's own.
+func sendToZabbix(ctx context.Context, file *rules.File, n *rules.Notifier, pending []entry, status Status) error {
+	discovered, own := &items{host: n.Host}, &items{host: n.Host}
+	addQueues(discovered, own, status.Queues, pending)
+	addGeneral(discovered, own, slices.Sorted(maps.Keys(file.Brokers)), status.General)
+	if len(pending) > 0 {
+		own.add("protect.summary", newBatch(file, pending).Summary)
+	}
+	refused, err := trap(ctx, n.Zabbix, discovered.list)
+	if err != nil {
+		return err
+	}
+	own.add("protect.refused", strconv.Itoa(refused))
+	own.add("protect.heartbeat", fmt.Sprint(status.Time.Unix()))
+	if refused, err = trap(ctx, n.Zabbix, own.list); err == nil && refused > 0 {
+		return words.Hint(fmt.Errorf("%s refused the values for host %q", n.Zabbix, n.Host),
+			`host must be the "Host name" of an enabled host that has the protect template; Zabbix takes a minute to see a new one`)
+	}
+	return err
+}
+
+// itemID names a queue in a key. Zabbix's own quoting cannot hold every name.
+func itemID(parts ...string) string {
+	for i, part := range parts {
+		parts[i] = url.QueryEscape(part)
+	}
+	return strings.Join(parts, "/")
+}
+
+// label keeps the names of items and triggers within Zabbix's 255 characters.
+func label(name string, limit int) string { return words.Shorten(inert(name), limit) }
+
+func addQueues(values, own *items, queues []Queue, pending []entry) {
+	missed, ended := map[string][]journal.Kind{}, map[string]bool{}
+	for _, e := range pending {
+		if id := itemID(e.Broker, e.Vhost, e.Queue); e.Queue != "" && e.resolved() {
+			ended[id] = true
+			if e.Began != nil {
+				missed[id] = append(missed[id], e.Of)
+			}
+		}
+	}
+	rows := []map[string]string{}
+	for _, q := range queues {
+		id := itemID(q.Broker, q.Vhost, q.Name)
+		rows = append(rows, map[string]string{
+			"{#ID}": id, "{#BROKER}": label(q.Broker, 100), "{#VHOST}": label(q.Vhost, 100), "{#QUEUE}": label(q.Name, 200),
+		})
+		values.add("protect.reason["+id+"]", reasonOf(q))
+		values.add("protect.verdict["+id+"]", string(q.Verdict))
+		if q.Messages != nil {
+			values.add("protect.messages["+id+"]", fmt.Sprint(*q.Messages))
+		}
+		if missed[id] != nil { // it began and ended while Zabbix was away: raise it, then clear it
+			values.add("protect.alerts["+id+"]", alertList(slices.Concat(q.Open, missed[id])))
+		}
+		values.add("protect.alerts["+id+"]", alertList(q.Open))
+		delete(ended, id)
+	}
+	for id := range ended { // no longer watched, so no later pass would clear its problems
+		values.add("protect.alerts["+id+"]", alertList(nil))
+	}
+	own.add("protect.queues", discovery(rows))
+}
+
+// reasonOf gives a healthy queue a reason that does not change, so Zabbix need not store it.
+func reasonOf(q Queue) string {
+	reason := words.Shorten(words.Printable(q.Reason), maxReason)
+	if q.Verdict == journal.OK {
+		reason = "ok"
+	}
+	if q.Paused {
+		return "paused; " + reason
+	}
+	return reason
+}
+
+func alertList(kinds []journal.Kind) string {
+	return cmp.Or(strings.Join(kindNames(kinds), " "), "none")
+}
+
+func addGeneral(values, own *items, brokers []string, open []journal.Event) {
+	reasons := map[string][]string{} // by broker; "" for the rest
+	for _, e := range open {
+		if e.Event != journal.Unknown {
+			e.Broker = ""
+		}
+		reasons[e.Broker] = append(reasons[e.Broker], words.Printable(fmt.Sprintf("%s: %s", e.Event, e.Reason)))
+	}
+	text := func(broker string) string { return cmp.Or(strings.Join(reasons[broker], "; "), "ok") }
+	rows := []map[string]string{}
+	for _, broker := range brokers {
+		rows = append(rows, map[string]string{"{#ID}": itemID(broker), "{#BROKER}": label(broker, 100)})
+		values.add("protect.broker["+itemID(broker)+"]", text(broker))
+	}
+	own.add("protect.brokers", discovery(rows))
+	own.add("protect.general", text(""))
+}
+
+// discovery writes the same list as the same text, which the template then discards unread.
+func discovery(rows []map[string]string) string {
+	slices.SortFunc(rows, func(a, b map[string]string) int { return strings.Compare(a["{#ID}"], b["{#ID}"]) })
+	text, _ := json.Marshal(rows) // strings cannot fail
+	return string(text)
+}
