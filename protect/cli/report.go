@@ -1,5 +1,166 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-func (a *app) historyCommands() []*cli.Command { return nil }
+	"github.com/urfave/cli/v2"
+
+	"protect/protect/history"
+	"protect/protect/journal"
+	"protect/protect/words"
+)
+
+// reportRows is as many queues or servers as fit a screen.
+const reportRows = 20
+
+func (a *app) historyCommands() []*cli.Command {
+	return []*cli.Command{{
+		Name: "report", Usage: "rank queues and servers by their incidents in the log", Action: a.report,
+		Flags: []cli.Flag{
+			rulesFlag(), jsonFlag(), toggle("csv", "print CSV"),
+			&cli.StringFlag{Name: "since", Value: "7d", Usage: "start `WHEN`: a time ago, or a date such as 2027-01-31"},
+		},
+	}}
+}
+
+func (a *app) report(c *cli.Context) error {
+	if err := arguments(c, 0, 0); err != nil {
+		return err
+	}
+	if c.Bool("json") && c.Bool("csv") {
+		return usage(errors.New("give either --json or --csv"))
+	}
+	file, err := loadRules(c)
+	if err != nil {
+		return err
+	}
+	now := time.Now().Truncate(time.Second)
+	since, err := time.ParseInLocation(time.DateOnly, c.String("since"), file.Timezone)
+	if err != nil {
+		ago, err := words.ParseDuration(c.String("since"))
+		if err != nil {
+			return usage(fmt.Errorf("--since: %w, nor a date such as 2027-01-31", err))
+		}
+		since = now.Add(-ago)
+	}
+	tally := history.New(since, file.Timezone)
+	warnings, err := journal.Read(file.Log, tally.Add)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		a.printError(errors.New("warning: " + warning))
+	}
+	switch report := tally.Report(now); {
+	case c.Bool("json"):
+		return a.printJSON(report)
+	case c.Bool("csv"):
+		return csv.NewWriter(a.stdout).WriteAll(reportRecords(report))
+	default:
+		return a.printLines(reportLines(report)...)
+	}
+}
+
+func reportLines(r history.Report) []string {
+	since, total := r.Since.Format("2006-01-02 15:04 MST"), r.Total
+	if len(r.Queues) == 0 {
+		return []string{"No incidents since " + since + "."}
+	}
+	places := map[[2]string]bool{}
+	for _, row := range r.Queues {
+		if row.Queue != "" {
+			places[[2]string{row.Broker, row.Vhost}] = true
+		}
+	}
+	rows := slices.Concat([][]string{reportHeadings("QUEUE")}, topRows(r.Queues, len(places) > 1), [][]string{reportCells("all", total)})
+	if len(r.Servers) > 0 {
+		rows = slices.Concat(rows, [][]string{nil, reportHeadings("SERVER")}, topRows(r.Servers, false))
+	}
+	title := fmt.Sprintf("%s since %s, %d still open.", words.Count(total.Incidents, "incident"), since, total.Open)
+	lines := append([]string{title, ""}, words.Table(rows)...)
+	if max(len(r.Queues), len(r.Servers)) > reportRows {
+		lines = append(lines, "", fmt.Sprintf("Each list shows its worst %d; --csv and --json give all.", reportRows))
+	}
+	return lines
+}
+
+func reportHeadings(first string) []string {
+	return []string{first, "INCIDENTS", "RESTARTS", "HELPED", "DID NOT", "FAILED", "MEDIAN", "WORST", "0h    6h    12h   18h", "KINDS"}
+}
+
+func topRows(rows []*history.Row, withPlace bool) (cells [][]string) {
+	for _, row := range rows[:min(len(rows), reportRows)] {
+		name := row.Queue + row.Server
+		switch {
+		case name == "":
+			name = strings.TrimSuffix("broker "+row.Broker+", vhost "+row.Vhost, ", vhost ")
+		case withPlace:
+			name += fmt.Sprintf(" (%s, %s)", row.Broker, row.Vhost)
+		}
+		cells = append(cells, reportCells(name, row))
+	}
+	if len(rows) > reportRows {
+		cells = append(cells, []string{fmt.Sprintf("and %d more", len(rows)-reportRows)})
+	}
+	return cells
+}
+
+func reportCells(name string, r *history.Row) []string {
+	about := func(seconds *int64) string {
+		if seconds == nil {
+			return "-"
+		}
+		return words.About(time.Duration(*seconds) * time.Second)
+	}
+	return slices.Concat([]string{name}, numerals(r.Incidents, r.Restarts, r.Helped, r.NotHelped, r.Failed),
+		[]string{about(r.Median), about(r.Worst), words.Sparkline(r.ByHour[:]), kindCounts(r)})
+}
+
+func kindCounts(r *history.Row) string {
+	var parts []string
+	for _, kind := range slices.SortedFunc(maps.Keys(r.Kinds), journal.Kind.Compare) {
+		parts = append(parts, fmt.Sprintf("%d %s", r.Kinds[kind], kind))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func numerals[N int | int64](numbers ...N) (texts []string) {
+	for _, n := range numbers {
+		texts = append(texts, strconv.FormatInt(int64(n), 10))
+	}
+	return texts
+}
+
+func reportRecords(r history.Report) [][]string {
+	head := strings.Fields("broker vhost queue server kinds incidents open restarts helped not_helped failed median_recovery_seconds worst_recovery_seconds")
+	for hour := range 24 {
+		head = append(head, fmt.Sprintf("hour_%02d", hour))
+	}
+	records := [][]string{head}
+	for _, row := range slices.Concat(r.Queues, r.Servers) {
+		recovery := []string{"", ""}
+		if row.Median != nil {
+			recovery = numerals(*row.Median, *row.Worst)
+		}
+		records = append(records, slices.Concat(
+			[]string{notFormula(row.Broker), notFormula(row.Vhost), notFormula(row.Queue), notFormula(row.Server), kindCounts(row)},
+			numerals(row.Incidents, row.Open, row.Restarts, row.Helped, row.NotHelped, row.Failed), recovery, numerals(row.ByHour[:]...)))
+	}
+	return records
+}
+
+// notFormula keeps a spreadsheet from running a name.
+func notFormula(name string) string {
+	name = words.Printable(name)
+	if strings.IndexAny(strings.TrimSpace(name), "=+-@＝＋－＠") == 0 {
+		return "'" + name
+	}
+	return name
+}
