@@ -2,7 +2,7 @@
 zabbix_export:
   version: '6.0'
   groups:
-    - uuid: 6086e4d01dbf453e8e94d82bbc250ee1
+    - uuid: a571c0d144b14fd4a87a9d9b2aa9fcd6
       name: Templates/Applications
   templates:
     - uuid: ed744e9a58124997b00914d037c369b7

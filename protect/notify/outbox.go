@@ -31,7 +31,7 @@ type entry struct {
 type finding struct {
 	broker, vhost, queue, name, server string
 	kind                               journal.Kind
-	folded                             bool
+	foldedAs                           journal.Kind
 }
 
 func (e entry) kind() journal.Kind { return cmp.Or(e.Of, e.Event.Event) }
@@ -39,7 +39,10 @@ func (e entry) kind() journal.Kind { return cmp.Or(e.Of, e.Event.Event) }
 func (e entry) resolved() bool { return e.Event.Event == journal.Resolved }
 
 func (e entry) finding() finding {
-	f := finding{broker: e.Broker, vhost: e.Vhost, queue: e.Queue, name: e.Name, kind: e.kind(), folded: e.Folded > 0}
+	f := finding{broker: e.Broker, vhost: e.Vhost, queue: e.Queue, name: e.Name, kind: e.kind()}
+	if e.Folded > 0 {
+		f.foldedAs = e.Event.Event
+	}
 	if f.kind == journal.Restart || f.kind == journal.RestartFailed {
 		f.server = e.Server // each server fails for a reason of its own
 	}
@@ -62,9 +65,9 @@ func (e entry) then(next entry) entry {
 	return next
 }
 
-// worstFirst puts what is still wrong before what has ended.
+// worstFirst puts what is still wrong before what has ended, and news before reminders.
 func worstFirst(a, b entry) int {
-	return cmp.Or(a.Event.Event.Compare(b.Event.Event), a.Folded-b.Folded, a.Of.Compare(b.Of))
+	return cmp.Or(a.Folded-b.Folded, a.Event.Event.Compare(b.Event.Event), a.Of.Compare(b.Of), a.Since.Compare(b.Since))
 }
 
 // Add queues this pass's news, and a reminder of each open alert for which a multiple of
@@ -127,9 +130,14 @@ func bounded(entries []entry) []entry {
 	if len(entries) <= maxPending {
 		return entries
 	}
+	nameless := func(e journal.Event) *journal.Event {
+		return &journal.Event{Time: e.Time, Event: e.Event, Of: e.Of, Reason: "too many to keep; see the log"}
+	}
 	for i, e := range entries[maxPending:] {
-		event := journal.Event{Time: e.Time, Event: e.kind(), Reason: "too many to keep; see the log"}
-		entries[maxPending+i] = entry{Event: event, Folded: max(1, e.Folded)}
+		entries[maxPending+i] = entry{Event: *nameless(e.Event), Folded: max(1, e.Folded)}
+		if e.Began != nil {
+			entries[maxPending+i].Began = nameless(*e.Began)
+		}
 	}
 	return merged(entries)
 }
