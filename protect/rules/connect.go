@@ -76,7 +76,7 @@ func ManagementURL(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	address.Fragment, address.RawQuery = "", ""
+	address.Fragment, address.RawQuery, address.ForceQuery = "", "", false
 	return strings.TrimSuffix(strings.TrimRight(address.String(), "/"), "/api"), nil
 }
 
@@ -122,15 +122,12 @@ func (l *loader) secret(key string, source *cred.Source) table.Fields {
 		if source.IsSet() {
 			v.Problem("", "give only one of %s, %[1]s_file and %[1]s_env", key)
 		}
-		*source = to
+		*source, l.Secrets = to, append(l.Secrets, Secret{v.Key, v.Line(), to})
 	}
 	return table.Fields{
 		key:           func(v table.Value) { set(v, cred.Source{Inline: cred.NewSecret(v.Text())}) },
 		key + "_file": func(v table.Value) { set(v, cred.Source{File: l.localPath(v)}) },
-		key + "_env": func(v table.Value) {
-			set(v, cred.Source{Env: v.Text()})
-			l.secretEnv = append(l.secretEnv, source.Env)
-		},
+		key + "_env":  func(v table.Value) { set(v, cred.Source{Env: v.Text()}) },
 	}
 }
 
@@ -140,7 +137,7 @@ func (l *loader) ssh(v table.Value) {
 		"key":           table.Into(&l.SSH.Key, l.localPath),
 		"known_hosts":   table.Into(&l.SSH.KnownHosts, l.localPath),
 		"config":        table.Into(&l.SSH.ConfigFile, l.localPath),
-		"password_file": table.Into(&l.SSH.Password.File, l.localPath),
+		"password_file": l.secret("password", &l.SSH.Password)["password_file"],
 		"timeout":       table.Into(&l.SSH.Timeout, table.Value.Timeout),
 	})
 }

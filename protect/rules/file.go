@@ -12,6 +12,7 @@ import (
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
 
+	"protect/protect/cred"
 	"protect/protect/expr"
 	"protect/protect/table"
 	"protect/protect/words"
@@ -19,6 +20,9 @@ import (
 
 // MaxSize is the limit on a rules file: about 200,000 rules.
 const MaxSize = 32 * words.MiB
+
+// maxExpression bounds how deeply jq and regular expressions can nest.
+const maxExpression = 16384
 
 // File is a loaded rules file. Its local paths are absolute.
 type File struct {
@@ -36,9 +40,18 @@ type File struct {
 	Groups      map[string]*Layer
 	Rules       []*Rule // in file order
 
-	secretEnv []string
-	exact     map[ID]*Rule
-	patterns  map[Place][]*Rule
+	Secrets         []Secret
+	MaxRestartsLine int
+
+	exact    map[ID]*Rule
+	patterns map[Place]*patternIndex
+}
+
+// Secret is a key of the file that holds or names a password or token.
+type Secret struct {
+	Key  string
+	Line int
+	cred.Source
 }
 
 // Load reads the file at path. If it is refused for its content, the error is table.Problems.
@@ -76,6 +89,9 @@ type loader struct {
 	exprs       map[string]*expr.Expr
 	brokerNames []string
 	groupNames  []string
+
+	groupByLower map[string]string
+	validServers map[string]bool
 }
 
 // Parse is Load for text. Relative local paths start at dir. It reads no other file.
@@ -88,11 +104,10 @@ func Parse(name, dir, text string) (*File, error) {
 		return nil, err
 	}
 	stem := filepath.Join(dir, strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))
-	l := &loader{doc: doc, exprs: map[string]*expr.Expr{}, File: &File{
+	l := &loader{doc: doc, exprs: map[string]*expr.Expr{}, groupByLower: map[string]string{}, validServers: map[string]bool{}, File: &File{
 		Name: name, Dir: dir, Text: text, State: stem + ".state.json", Log: stem + ".log",
 		MaxRestarts: 20, Timezone: time.Local, SSH: SSH{Timeout: defaultTimeout},
 		Brokers: map[string]*Broker{}, Groups: map[string]*Layer{}, Defaults: builtIn(),
-		secretEnv: []string{PasswordEnv},
 	}}
 	l.read(top)
 	if err := doc.Err(); err != nil {
@@ -103,32 +118,36 @@ func Parse(name, dir, text string) (*File, error) {
 }
 
 func (l *loader) read(top table.Value) {
-	var defaults, groups, rules []table.Value // these name brokers and notifiers, so they come last
+	var senders, defaults, groups, rules []table.Value // these depend on the others, so they come last
+	pathLine := 1
 	top.Read(table.Fields{
-		"state":        table.Into(&l.State, l.localPath),
-		"log":          table.Into(&l.Log, l.localPath),
-		"max_restarts": func(v table.Value) { l.MaxRestarts = v.Int(0) },
+		"state":        func(v table.Value) { l.State, pathLine = l.localPath(v), v.Line() },
+		"log":          func(v table.Value) { l.Log, pathLine = l.localPath(v), v.Line() },
+		"max_restarts": func(v table.Value) { l.MaxRestarts, l.MaxRestartsLine = v.Int(0), v.Line() },
 		"timezone":     table.Into(&l.Timezone, timezone),
 		"broker":       l.brokers,
 		"ssh":          l.ssh,
 		"notify":       l.notifiers,
-		"send":         l.senders,
+		"send":         func(v table.Value) { senders = []table.Value{v} },
 		"defaults":     func(v table.Value) { defaults = []table.Value{v} },
 		"group":        table.Into(&groups, table.Value.Named),
 		"rule":         table.Into(&rules, table.Value.Items),
 	})
-	if own, _ := filepath.Abs(l.Name); l.State == l.Log || l.State == own || l.Log == own {
-		l.doc.Add(1, "state, log and the rules file must be three different files", "")
+	if own := filepath.Join(l.Dir, filepath.Base(l.Name)); l.State == l.Log || l.State == own || l.Log == own {
+		l.doc.Add(pathLine, "state, log and the rules file must be three different files", "")
 	}
 	if len(l.Brokers) == 0 {
 		l.Brokers["main"], l.brokerNames = localBroker("main"), []string{"main"}
+	}
+	for _, v := range senders {
+		l.senders(v)
 	}
 	for _, v := range defaults {
 		l.Defaults.apply(l.layer("defaults", v, v.Known(keyNames)))
 	}
 	for _, v := range groups {
 		l.Groups[v.Key] = l.layer("group."+v.Key, v, v.Known(keyNames))
-		l.groupNames = append(l.groupNames, v.Key)
+		l.groupNames, l.groupByLower[strings.ToLower(v.Key)] = append(l.groupNames, v.Key), v.Key
 	}
 	for _, v := range rules {
 		l.Rules = append(l.Rules, l.rule(v))
@@ -154,6 +173,10 @@ func (l *loader) localPath(v table.Value) string {
 // expression compiles each different text once, however many rules repeat it.
 func (l *loader) expression(v table.Value) *expr.Expr {
 	source := v.Text()
+	if len(source) > maxExpression {
+		v.Problem("", "%s is longer than the limit of %d bytes", v.Key, maxExpression)
+		return nil
+	}
 	if l.exprs[source] == nil && source != "" {
 		compiled, err := expr.Compile(source)
 		if err != nil {
@@ -177,6 +200,6 @@ func timezone(v table.Value) *time.Location {
 func (f *File) ChildEnv() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(f.secretEnv, name)
+		return name == PasswordEnv || name != "" && slices.ContainsFunc(f.Secrets, func(s Secret) bool { return s.Env == name })
 	})
 }

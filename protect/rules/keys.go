@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"protect/protect/expr"
@@ -56,7 +58,7 @@ var (
 var keys = []key{
 	kind[string]{(*loader).brokerName, verbatim}.key("broker", func(r *Rule) *string { return &r.Broker }),
 	textual.key("vhost", func(r *Rule) *string { return &r.Vhost }),
-	plain(servers, showSet).key("servers", func(r *Rule) *[]string { return &r.Servers }),
+	kind[[]string]{(*loader).servers, showSet}.key("servers", func(r *Rule) *[]string { return &r.Servers }),
 	plain(remotePath, verbatim).key("path", func(r *Rule) *string { return &r.Path }),
 	plain(remotePath, verbatim).key("script", func(r *Rule) *string { return &r.Script }, func(r *Rule) { r.Command = "" }),
 	plain(arguments, showArguments).key("args", func(r *Rule) *[]string { return &r.Args }),
@@ -124,15 +126,27 @@ func (r *Rule) Expressions() []Expression {
 
 func (l *loader) brokerName(v table.Value) string { return v.OneOf(l.brokerNames...) }
 
-var serverForm = regexp.MustCompile(`^([\pL\d_][\pL\d_.@\\$-]*@)?([\pL\d_][\pL\d_.-]*|\[[\w:.%]+\])(:\d{1,5})?$`)
+var serverForm = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:[\pL\d_][\pL\d_.@\\$-]*@)?(?:[\pL\d_][\pL\d_.-]*|\[[\w:.%]+\])(?::(\d+))?$`)
+})
+
+// ValidServer reports whether text has the form [user@]host[:port].
+func ValidServer(text string) bool {
+	parts := serverForm().FindStringSubmatch(text)
+	if parts == nil {
+		return false
+	}
+	port, err := strconv.ParseUint(cmp.Or(parts[1], "22"), 10, 16)
+	return err == nil && port > 0
+}
 
 // Local is the server that needs no SSH.
 const Local = "local"
 
-func servers(v table.Value) []string {
+func (l *loader) servers(v table.Value) []string {
 	return table.List(v, func(item table.Value) string {
 		server := item.Text()
-		if server != "" && !serverForm.MatchString(server) {
+		if l.validServers[server] = l.validServers[server] || ValidServer(server); server != "" && !l.validServers[server] {
 			item.Problem(`write each server on its own: ["DPC14", "user@DPC15:2222"]`, "servers: an entry is not [user@]host[:port]")
 		}
 		if strings.EqualFold(server, Local) {
@@ -175,16 +189,19 @@ func (l *loader) upstream(v table.Value) (id ID) {
 }
 
 func (l *loader) alerts(v table.Value) (settings []setting) {
+	settings = []setting{{"alerts", v.Line(), func(r *Rule) { // other rules share the inherited map
+		inherited := r.Alerts
+		r.Alerts = map[string]*expr.Expr{}
+		maps.Copy(r.Alerts, inherited)
+	}}}
 	for _, entry := range v.Entries() {
 		name := entry.Key
+		if strings.TrimSpace(name) == "" {
+			entry.Problem("", "an alert has no name")
+		}
 		entry.Key = "alerts." + name
 		condition := l.expression(entry)
-		settings = append(settings, setting{entry.Key, entry.Line(), func(r *Rule) {
-			inherited := r.Alerts
-			r.Alerts = map[string]*expr.Expr{}
-			maps.Copy(r.Alerts, inherited)
-			r.Alerts[name] = condition
-		}})
+		settings = append(settings, setting{entry.Key, entry.Line(), func(r *Rule) { r.Alerts[name] = condition }})
 	}
 	return settings
 }

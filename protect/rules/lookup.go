@@ -37,19 +37,14 @@ func (id ID) Compare(other ID) int {
 }
 
 func (f *File) index() {
-	f.exact, f.patterns = make(map[ID]*Rule, len(f.Rules)), map[Place][]*Rule{}
+	f.exact, f.patterns = make(map[ID]*Rule, len(f.Rules)), map[Place]*patternIndex{}
 	for _, r := range f.Rules {
 		if r.Match != "" {
-			f.patterns[r.Place] = append(f.patterns[r.Place], r)
+			f.patterns[r.Place] = f.patterns[r.Place].with(r)
 		} else if f.exact[r.ID(r.Queue)] == nil {
 			f.exact[r.ID(r.Queue)] = r
 		}
 	}
-}
-
-// Matches reports whether a match rule's pattern covers the whole name.
-func (r *Rule) Matches(name string) bool {
-	return strings.HasPrefix(name, r.prefix) && r.pattern.MatchString(name)
 }
 
 // RuleFor returns a queue's rule: its first exact rule, else the first that matches, else
@@ -58,12 +53,12 @@ func (f *File) RuleFor(id ID) *Rule {
 	if r := f.exact[id]; r != nil {
 		return r
 	}
-	for _, r := range f.patterns[id.Place] {
-		if r.Matches(id.Name) {
-			return r
-		}
-	}
-	return nil
+	return f.MatchFor(id)
+}
+
+// MatchFor is RuleFor without the exact rules.
+func (f *File) MatchFor(id ID) *Rule {
+	return f.patterns[id.Place].first(id.Name, func(r *Rule) bool { return r.Matches(id.Name) })
 }
 
 // Places lists, in order, where the enabled rules watch.
@@ -146,10 +141,10 @@ func (r *Rule) Bind(name string) Watch {
 	if len(used) == 0 {
 		return w
 	}
-	bound, groups := *r, r.pattern.FindStringSubmatch(name)
+	bound, groups := *r, r.pattern.groupsOf(name)
 	bound.Args = slices.Clone(r.Args)
 	for _, group := range used {
-		text := groups[r.pattern.SubexpIndex(group)]
+		text := groups[group]
 		if !safeText.MatchString(text) {
 			w.Unsafe = fmt.Errorf("${%s} would be %q; it may hold only letters, digits, '.', '_' and '-', and start with neither '.' nor '-'", group, text)
 			return w

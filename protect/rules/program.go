@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -25,16 +24,17 @@ func (f *File) Programs(w Watch) (programs []Program) {
 	if w.Unsafe != nil {
 		return nil
 	}
+	seen := map[string]bool{}
 	for _, server := range w.Servers {
 		p := Program{Server: server, Path: w.Path, Script: w.Script, Command: w.Command, Timeout: w.RestartTimeout}
 		if p.Script != "" {
 			p.Args = w.Args
 		}
-		if server == Local && !filepath.IsAbs(p.Path) && !strings.HasPrefix(p.Path, "~") {
+		if server == Local && !filepath.IsAbs(p.Path) && !strings.HasPrefix(p.Path+"/", "~/") {
 			p.Path = filepath.Join(f.Dir, p.Path)
 		}
-		if !slices.ContainsFunc(programs, func(other Program) bool { return f.Identity(other) == f.Identity(p) }) {
-			programs = append(programs, p)
+		if identity := f.Identity(p); !seen[identity] {
+			programs, seen[identity] = append(programs, p), true
 		}
 	}
 	return programs
@@ -65,6 +65,9 @@ func (p Program) String() string {
 			script = "./" + script
 		}
 		run = shellescape.QuoteCommand(append([]string{script}, p.Args...))
+	}
+	if p.Path == "~" {
+		return "cd ~ && " + run
 	}
 	if rest, ok := strings.CutPrefix(p.Path, "~/"); ok {
 		return "cd ~/" + shellescape.Quote(rest) + " && " + run

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -42,8 +41,8 @@ type Rule struct {
 	Notify         []string // nil is all
 	Enabled        bool
 
-	pattern *regexp.Regexp
-	prefix  string // of every name that pattern matches
+	pattern *pattern
+	order   int // in the file
 	layers  []*Layer
 }
 
@@ -92,15 +91,21 @@ func (r *Rule) Origin(key string) (*Layer, int) {
 	return nil, 0
 }
 
+// Sets reports whether the file, rather than a built-in value, gives the rule this key.
+func (r *Rule) Sets(key string) bool {
+	layer, _ := r.Origin(key)
+	return layer != nil
+}
+
 func (r *Rule) apply(layer *Layer) {
-	r.layers = append(slices.Clip(r.layers), layer)
+	r.layers = append(r.layers, layer)
 	for _, s := range layer.settings {
 		s.apply(r)
 	}
 }
 
 func (l *loader) layer(name string, v table.Value, entries []table.Value) *Layer {
-	layer, actions := &Layer{Name: name, Line: v.Line()}, 0
+	layer, actions := &Layer{Name: name, Line: v.Line(), settings: make([]setting, 0, len(entries))}, 0
 	for _, entry := range entries {
 		layer.settings = append(layer.settings, keys[slices.Index(keyNames, entry.Key)].read(l, entry)...)
 		if entry.Key == "script" || entry.Key == "command" {
@@ -116,7 +121,7 @@ var ruleKeyNames = append([]string{"queue", "match", "use"}, keyNames...)
 
 func (l *loader) rule(v table.Value) *Rule {
 	r := *l.Defaults
-	r.Line = v.Line()
+	r.Line, r.order, r.layers = v.Line(), len(l.Rules), slices.Clip(r.layers)
 	var own []table.Value
 	names := 0
 	for _, entry := range v.Known(ruleKeyNames) {
@@ -149,10 +154,14 @@ func (l *loader) rule(v table.Value) *Rule {
 }
 
 func (l *loader) groupName(v table.Value) string {
-	if name := v.Text(); l.Groups[name] != nil {
+	name := v.Text()
+	if l.Groups[name] != nil || name == "" {
 		return name
 	}
-	return v.OneOf(l.groupNames...)
+	if l.groupByLower[strings.ToLower(name)] == "" {
+		v.Problem(table.Suggest(name, l.groupNames), "use: there is no group %q", name)
+	}
+	return l.groupByLower[strings.ToLower(name)]
 }
 
 func queueName(v table.Value) string {
@@ -163,21 +172,9 @@ func queueName(v table.Value) string {
 	return name
 }
 
-func (r *Rule) compile(v table.Value) {
-	r.Match = v.Text()
-	part, err := regexp.Compile(r.Match)
-	if err == nil {
-		r.prefix, _ = part.LiteralPrefix()
-		r.pattern, err = regexp.Compile(`^(?s:` + r.Match + `)$`)
-	}
-	if err != nil {
-		v.Problem("it is a regular expression, not a glob: .* stands for any text", "match: %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
-	}
-}
-
 // place fills in the brokers and vhosts that the rule left unsaid.
 func (l *loader) place(r *Rule, v table.Value) {
-	if layer, _ := r.Origin("broker"); layer == nil {
+	if !r.Sets("broker") {
 		if r.Broker = l.brokerNames[0]; len(l.brokerNames) > 1 {
 			v.Problem("set broker in the rule, a group or [defaults]: "+strings.Join(l.brokerNames, ", "), "the rule does not say which broker it is for")
 		}
@@ -200,19 +197,18 @@ func (l *loader) place(r *Rule, v table.Value) {
 }
 
 func (l *loader) checkRestart(r *Rule, v table.Value) {
-	set := func(key string) bool { layer, _ := r.Origin(key); return layer != nil }
 	switch {
 	case len(r.Servers) == 0:
-	case !set("script") && !set("command"):
+	case !r.Sets("script") && !r.Sets("command"):
 		v.Problem("to only alert, set servers = []", "the rule has servers but no script or command")
-	case r.Script != "" && !set("path"):
+	case r.Script != "" && !r.Sets("path"):
 		v.Problem("path is the script's folder on the server", "the rule has a script but no path")
 	}
 	if r.Match != "" && r.pattern == nil {
 		return
 	}
 	for _, name := range r.placeholders() {
-		if r.pattern == nil || r.pattern.SubexpIndex(name) < 0 {
+		if r.pattern == nil || !slices.Contains(r.pattern.groups, name) {
 			v.Problem(fmt.Sprintf("name a group of match with (?<%s>…); in a command, write a shell variable as $%[1]s", name),
 				"${%s} is not a group of the rule's match", name)
 		}

@@ -43,8 +43,10 @@ func Misspelt(field expr.Field) (meant string, misspelt bool) {
 		if !listed || slices.Contains(known, key) {
 			continue
 		}
-		if i == 0 && slices.Contains(knownKeys["message_stats"], key) {
-			return ".message_stats" + field.String(), true
+		for _, holder := range []string{"message_stats", "backing_queue_status"} {
+			if i == 0 && slices.Contains(knownKeys[holder], key) {
+				return "." + holder + field.String(), true
+			}
 		}
 		if closest := words.Closest(key, known); closest != "" {
 			return slices.Concat(field[:i], expr.Field{closest}, field[i+1:]).String(), true

@@ -8,9 +8,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/BurntSushi/toml"
+	"github.com/pelletier/go-toml/v2/unstable"
 
 	"protect/protect/words"
 )
@@ -56,14 +58,18 @@ func Parse(name, text string) (*Document, Value, error) {
 		doc.Add(line, problem, "save the file as UTF-8")
 		return nil, Value{}, doc.Err()
 	}
-	at, tooDeep := positions(text)
+	data := []byte(text)
+	at, tooDeep, err := positions(data)
 	if tooDeep > 0 {
 		doc.Add(tooDeep, fmt.Sprintf("keys or lists are nested deeper than the limit of %d", maxDepth), "")
 		return nil, Value{}, doc.Err()
 	}
 	var top map[string]any
-	if _, err := toml.Decode(text, &top); err != nil {
-		doc.syntaxError(text, err)
+	if err == nil { // else the depth of the rest is not known
+		_, err = toml.Decode(text, &top)
+	}
+	if err != nil {
+		doc.syntaxError(data, err)
 		return nil, Value{}, doc.Err()
 	}
 	return doc, Value{doc: doc, raw: top, at: at}, nil
@@ -94,35 +100,58 @@ func notText(text string) (line int, problem string) {
 }
 
 // MayHoldSecret reports whether a line of a file must not be shown.
-func MayHoldSecret(line string) bool { return secretive.MatchString(line) }
+func MayHoldSecret(line string) bool { return secretive().MatchString(line) }
 
-var secretive = regexp.MustCompile(`(?i)pas+w|pwd|secret|token|hook|key\s*=|://`)
+var secretive = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)pas+w|\bpass\b|pwd|secret|token|hook|key\s*=|://|:\S*@|密|口令`)
+})
 
-func (d *Document) syntaxError(text string, err error) {
-	var syntax toml.ParseError
-	if !errors.As(err, &syntax) {
-		d.Add(1, err.Error(), "")
-		return
+// syntaxError passes on none of a value: under a mistyped key, any value may be a password.
+func (d *Document) syntaxError(text []byte, err error) {
+	offset, problem := 0, "this line is not valid TOML"
+	if syntax, ok := errors.AsType[*unstable.ParserError](err); ok {
+		offset = cap(text) - cap(syntax.Highlight)
+		message, _, _ := strings.Cut(syntax.Message, " U+")
+		if !strings.Contains(message, "keyword") {
+			problem += ": " + strings.TrimSuffix(strings.TrimSuffix(message, " but got"), ":")
+		}
+	} else if meaning, ok := errors.AsType[toml.ParseError](err); ok {
+		offset = meaning.Position.Start
+		if strings.HasPrefix(meaning.Message, "Key '") {
+			problem = "k" + strings.TrimSuffix(meaning.Message[1:], ".")
+		}
 	}
-	lines := strings.Split(text, "\n")
-	line := min(1+strings.Count(text[:max(0, min(syntax.Position.Start, len(text)))], "\n"), len(lines))
-	source, problem := lines[line-1], strings.ToLower(syntax.Message[:1])+syntax.Message[1:]
-	hint := punctuationHint(source)
-	if strings.Contains(problem, "escape") || strings.Contains(problem, "hexadecimal") {
-		hint = `put text with backslashes in single quotes: 'Q_\d+'`
-	}
-	if strings.Contains(problem, "expected value") || strings.Contains(problem, "to end with a newline") {
-		hint = cmp.Or(hint, `text and durations go in quotes: "5m"`)
-	}
-	if MayHoldSecret(source + syntax.LastKey) {
-		problem = "this line is not valid TOML (not quoted here, as it may hold a secret)"
-	}
-	d.Add(line, problem, hint)
+	offset = max(0, min(offset, len(text)-1))
+	before, after := string(text[:offset]), string(text[offset:])
+	after, _, _ = strings.Cut(after, "\n")
+	after, _, _ = strings.Cut(after, "#") // a comment may hold any punctuation
+	source := before[strings.LastIndex(before, "\n")+1:] + after
+	d.Add(1+strings.Count(before, "\n"), problem, syntaxHint(problem, source))
 }
 
-// punctuationHint names the characters that word processors and Chinese input methods
+func syntaxHint(problem, source string) string {
+	_, value, _ := strings.Cut(source, "=")
+	value = strings.TrimSpace(value)
+	switch {
+	case strings.HasPrefix(problem, "key "):
+		return "give each key once, and begin each rule with [[rule]]"
+	case strings.Contains(problem, "escape"):
+		return `put text with backslashes in single quotes: 'Q_\d+'`
+	case strings.HasPrefix(source, "<<<<<<<"):
+		return "finish the git merge"
+	case PunctuationHint(source) != "":
+		return PunctuationHint(source)
+	case strings.EqualFold(value, "true"), strings.EqualFold(value, "false"):
+		return "write true and false in lower case"
+	case value != "" && !strings.ContainsAny(value, `"'`):
+		return `text and durations go in quotes: "5m"`
+	}
+	return ""
+}
+
+// PunctuationHint names the characters that word processors and Chinese input methods
 // put in place of ASCII ones.
-func punctuationHint(text string) string {
+func PunctuationHint(text string) string {
 	switch {
 	case strings.ContainsAny(text, "“”‘’„"):
 		return `curly quotes are not quotes here; use " or '`

@@ -1,7 +1,7 @@
 package table
 
 import (
-	"strings"
+	"bytes"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 )
@@ -33,15 +33,15 @@ func (p *position) item(i int) *position {
 }
 
 type locator struct {
-	text         string
+	text         []byte
 	offset, line int
 	tooDeep      int
 }
 
-// positions also returns the first line that is nested too deeply, or 0.
-func positions(text string) (top *position, tooDeep int) {
+// positions also returns the first line that is nested too deeply, or 0, and a syntax error.
+func positions(text []byte) (top *position, tooDeep int, err error) {
 	var parser unstable.Parser
-	parser.Reset([]byte(text))
+	parser.Reset(text)
 	l := locator{text: text, line: 1}
 	top = &position{line: 1}
 	for current := top; parser.NextExpression(); {
@@ -56,16 +56,13 @@ func positions(text string) (top *position, tooDeep int) {
 			list.items = append(list.items, current)
 		}
 	}
-	if err := parser.Error(); err != nil && strings.Contains(err.Error(), "nest") {
-		return top, l.line
-	}
-	return top, l.tooDeep
+	return top, l.tooDeep, parser.Error()
 }
 
 // advance moves to a node. Nodes come in file order, so the text is scanned once.
 func (l *locator) advance(node *unstable.Node) {
 	if offset := int(node.Raw.Offset); offset > l.offset {
-		l.line += strings.Count(l.text[l.offset:offset], "\n")
+		l.line += bytes.Count(l.text[l.offset:offset], []byte("\n"))
 		l.offset = offset
 	}
 }

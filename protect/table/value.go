@@ -27,7 +27,7 @@ func (v Value) Line() int { return v.at.line }
 // Problem records a problem with this value. hint may be empty.
 func (v Value) Problem(hint, format string, args ...any) {
 	text, _ := v.raw.(string)
-	v.doc.Add(v.Line(), fmt.Sprintf(format, args...), cmp.Or(punctuationHint(text), hint))
+	v.doc.Add(v.Line(), words.Shorten(fmt.Sprintf(format, args...), 500), cmp.Or(PunctuationHint(text), hint))
 }
 
 func as[T any](v Value, what, hint string) (T, bool) {
@@ -74,13 +74,13 @@ func Suggest(word string, known []string) string {
 	if len(known) == 0 {
 		return "none is defined"
 	}
-	if len(known) > 100 { // comparing each of many typos with each of many names would not end
+	if len(known) > 100 || len(word) > 100 { // comparing each of many typos with each of many names would not end
 		return ""
 	}
 	if closest := words.Closest(word, known); closest != "" {
 		return fmt.Sprintf("did you mean %q?", closest)
 	}
-	return cmp.Or(punctuationHint(word), "known here: "+words.Shorten(strings.Join(known, ", "), 300))
+	return cmp.Or(PunctuationHint(word), "known here: "+words.Shorten(strings.Join(known, ", "), 300))
 }
 
 // Bool returns true or false.
@@ -189,8 +189,9 @@ func (v Value) Named() []Value {
 // Known returns the values of a table with the given keys, whatever their letter case.
 // Any other key is a problem.
 func (v Value) Known(keys []string) []Value {
-	var known []Value
-	for _, entry := range v.Entries() {
+	entries := v.Entries()
+	known := entries[:0]
+	for _, entry := range entries {
 		written := entry.Key
 		entry.Key = strings.ToLower(written)
 		switch {
