@@ -2,4 +2,8 @@ package cli
 
 import "github.com/urfave/cli/v2"
 
-func (a *app) watchCommands() []*cli.Command { return nil }
+func (a *app) watchCommands() []*cli.Command {
+	return []*cli.Command{
+		a.runCommand(), a.checkCommand(), a.queryCommand(), a.statusCommand(), a.restartCommand(), a.pauseCommand(), a.resumeCommand(),
+	}
+}

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"protect/protect/decide"
+	"protect/protect/expr"
+	"protect/protect/journal"
+	"protect/protect/pass"
+	"protect/protect/rules"
+	"protect/protect/words"
+)
+
+// screen is rows of a label and a text. A label is shown on the first of its rows.
+type screen [][]string
+
+func (s *screen) add(label string, texts ...string) {
+	for _, text := range texts {
+		*s, label = append(*s, []string{label, text}), ""
+	}
+}
+
+// checkScreen puts the answer on the first line, then what happens next, then the evidence.
+func (a *app) checkScreen(file *rules.File, c *pass.Checked, e explanation) []string {
+	tint := []colour{green, yellow, red, yellow}[nagiosCode(e.Verdict)]
+	head := a.paint(tint, strings.ToUpper(string(e.Verdict))) + " " + a.paint(bold, words.Printable(e.Queue)) + ": " + words.Printable(e.Reason)
+	var s screen
+	for _, f := range e.Findings {
+		if f.Verdict != e.Verdict || f.Reason != e.Reason {
+			s.add("also", string(f.Verdict)+": "+f.Reason)
+		}
+	}
+	s.add("run would", e.Action)
+	if c.Pause != nil {
+		s.add("paused", c.Pause.String()+" "+pauseText(file, *c.Pause))
+	}
+	s.add("restart", programLines(file, c.Watch)...)
+	s.add("", "")
+	if c.Messages != nil {
+		s.add("depth", depthLines(c)...)
+		s.add("consumers", consumerLines(c)...)
+	}
+	for _, evaluation := range e.Expressions {
+		s.add(evaluation.Key, evaluation.lines()...)
+	}
+	if !c.SilentAt.IsZero() && !slices.Contains(c.Raised, journal.Silent) {
+		s.add("silence", fmt.Sprintf("alerts in %s, at %s, if nothing arrives", words.About(c.SilentAt.Sub(c.Time)), clock(file, c.SilentAt)))
+	}
+	if c.Upstream.Name != "" && c.Unsafe == nil {
+		s.add("upstream", fmt.Sprintf("%s, to be forwarded within %s", c.Upstream, words.Duration(c.ForwardWithin)))
+	}
+	if c.Messages != nil {
+		s.add("", "")
+	}
+	s.add("broker", fmt.Sprintf("%s, vhost %s", strings.Join(file.Brokers[c.Broker].URLs, " or "), c.Vhost))
+	s.add("rule", ruleLine(c, e.Rule))
+	if c.Messages != nil {
+		s.add("timed by", timingLines(file, c)...)
+	}
+	lines := []string{head, ""}
+	for _, line := range words.Table(s) {
+		lines = append(lines, strings.TrimRight("  "+line, " "))
+	}
+	return lines
+}
+
+func programLines(file *rules.File, w rules.Watch) []string {
+	programs := file.Programs(w)
+	if len(programs) == 0 || !w.Enabled {
+		return nil
+	}
+	return []string{strings.Join(w.Servers, ", ") + ": " + programs[0].String()}
+}
+
+func depthLines(c *pass.Checked) []string {
+	lines := []string{fmt.Sprintf("%s: %d ready, %d unacknowledged",
+		words.Count(*c.Messages, "message"), c.Queue.Count("messages_ready"), c.Queue.Count("messages_unacknowledged"))}
+	if len(c.Depths) > 0 {
+		depths := append(slices.Clone(c.Depths[1:]), *c.Messages)
+		lines = append(lines, fmt.Sprintf("%s  last %s, peak %d", words.Sparkline(depths), words.Duration(c.Span), slices.Max(depths)))
+	}
+	return lines
+}
+
+func consumerLines(c *pass.Checked) []string {
+	const most = 12
+	consumers := slices.Clone(c.Queue.Consumers)
+	slices.SortStableFunc(consumers, func(a, b decide.Consumer) int { return int(b.Held - a.Held) })
+	var rows [][]string
+	for _, consumer := range consumers[:min(most, len(consumers))] {
+		where := consumer.Where()
+		if where != consumer.Peer {
+			where += " (" + consumer.Peer + ")"
+		}
+		rows = append(rows, []string{where, consumerState(consumer)})
+	}
+	lines := words.Table(rows)
+	switch {
+	case len(consumers) > most:
+		return append(lines, fmt.Sprintf("and %d more; --json lists all", len(consumers)-most))
+	case c.Queue.JSON["consumers"] == nil:
+		return []string{"not shown by this broker"}
+	case len(consumers) == 0:
+		return []string{"none"}
+	}
+	for _, server := range c.Servers {
+		if !slices.ContainsFunc(consumers, func(c decide.Consumer) bool { return len(c.Servers) == 0 || slices.Contains(c.Servers, server) }) {
+			rows = append(rows, []string{server, "no consumer"})
+		}
+	}
+	return words.Table(rows)
+}
+
+func consumerState(c decide.Consumer) string {
+	counts := fmt.Sprintf("holds %d, has acknowledged %d", c.Held, c.Acks)
+	switch {
+	case c.Standby:
+		return "standing by"
+	case !c.Visible:
+		return "channel not shown: it is new, or the broker user lacks the monitoring tag"
+	case !c.Alone:
+		return "shares a channel, which " + counts
+	}
+	return counts
+}
+
+func (e evaluation) lines() []string {
+	result := e.Error
+	if result == "" {
+		result = expr.Preview(e.Value)
+	}
+	lines := []string{strings.Join(strings.Fields(e.Source), " ") + "  →  " + result}
+	var values []string
+	for _, field := range slices.Sorted(maps.Keys(e.Read)) {
+		values = append(values, strings.TrimPrefix(field, ".message_stats")+" = "+expr.Preview(e.Read[field]))
+	}
+	if len(values) > 0 {
+		lines = append(lines, "with "+strings.Join(values, ", "))
+	}
+	if e.Untimed {
+		lines = append(lines, "cannot be timed without state: the broker keeps no samples of what it reads")
+	}
+	return lines
+}
+
+func ruleLine(c *pass.Checked, position string) string {
+	switch {
+	case c.Line == 0:
+		return "none; judged by the defaults"
+	case !c.Enabled:
+		return position + ", which has enabled = false"
+	case c.Match != "":
+		position += ", match '" + c.Match + "'"
+	}
+	if len(c.Use) > 0 {
+		position += ", using " + strings.Join(c.Use, ", ")
+	}
+	if !c.Restart {
+		position += ", restart = false"
+	}
+	return fmt.Sprintf("%s; for %s, cooldown %s", position, words.Duration(c.For), words.Duration(c.Cooldown))
+}
+
+func timingLines(file *rules.File, c *pass.Checked) []string {
+	lines := []string{"the broker's samples, which go back an hour at most"}
+	switch {
+	case c.FromState:
+		return []string{"the state; the last pass ran " + words.About(c.Time.Sub(c.LastPass)) + " ago"}
+	case len(c.Depths) == 0:
+		lines = []string{"nothing: the broker keeps no samples"}
+	}
+	switch {
+	case c.StateErr != nil:
+		return append(lines, strings.Split(c.StateErr.Error(), "\n")...)
+	case file.State == "" || c.Line == 0 || !c.Enabled:
+		return lines
+	case c.LastPass.IsZero():
+		return append(lines, "no pass has run yet, and run keeps clocks of its own")
+	}
+	return append(lines, "the last pass ran "+words.About(c.Time.Sub(c.LastPass))+" ago; is cron still running it?")
+}

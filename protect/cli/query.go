@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"protect/protect/expr"
+	"protect/protect/pass"
+	"protect/protect/words"
+)
+
+func (a *app) queryCommand() *cli.Command {
+	return &cli.Command{
+		Name: "query", Usage: "run a jq filter on one queue's JSON", ArgsUsage: "QUEUE FILTER",
+		Description: "Does what `curl …/api/queues/VHOST/QUEUE | jq FILTER` does, with no password on a command line.",
+		Flags:       brokerFlags(&cli.BoolFlag{Name: "raw-output", Aliases: []string{"r"}, Usage: "print strings without quotes", DisableDefaultText: true}),
+		Action:      a.query,
+	}
+}
+
+func (a *app) query(c *cli.Context) error {
+	if err := arguments(c, 2, 2); err != nil {
+		return err
+	}
+	filter, err := expr.Compile(c.Args().Get(1))
+	if err != nil {
+		return usage(fmt.Errorf("the filter is not valid jq: %w", err))
+	}
+	file, w, err := openQueue(c)
+	if err != nil {
+		return err
+	}
+	queue, err := pass.Fetch(c.Context, file, w.ID)
+	if err != nil {
+		return err
+	}
+	outputs, failure := filter.All(queue, time.Now())
+	for _, output := range outputs {
+		text, isText := output.(string)
+		if !isText || !c.Bool("raw-output") {
+			if text, err = indented(output); err != nil {
+				return fmt.Errorf("the filter %w", err)
+			}
+		}
+		lines := strings.Split(text, "\n")
+		for i := range lines {
+			if isTerminal(a.stdout) { // a pipe gets the exact bytes, as from jq
+				lines[i] = words.Printable(lines[i])
+			}
+		}
+		if err := a.printLines(lines...); err != nil {
+			return err
+		}
+	}
+	if failure != nil {
+		return errors.New("the filter " + failure.Error())
+	}
+	return nil
+}
+
+func indented(value any) (string, error) {
+	compact, err := expr.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	var text bytes.Buffer
+	err = json.Indent(&text, compact, "", "  ")
+	return text.String(), err
+}

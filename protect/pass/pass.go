@@ -1,0 +1,117 @@
+// Package pass joins the rest: a pass, a restart by hand, a pause and a live check.
+package pass
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"protect/protect/decide"
+	"protect/protect/journal"
+	"protect/protect/notify"
+	"protect/protect/rules"
+	"protect/protect/state"
+)
+
+// A pass ends within 50 s, so that it never meets the next.
+const (
+	readFor      = 25 * time.Second
+	restartUntil = 42 * time.Second
+	notifyFor    = 7 * time.Second
+
+	runWaits    = time.Second // long enough for a `pause`, too short for another pass
+	othersWaits = time.Minute
+)
+
+// Result is what a pass found and did. Its error is returned beside it.
+type Result struct {
+	Time    time.Time
+	Reports []*decide.Report
+	Events  []journal.Event // all that was logged
+	Alerts  []journal.Event // those of them that people are told of
+}
+
+// Run makes one pass: read the broker, decide, save, restart, log and alert, save.
+func Run(ctx context.Context, file *rules.File) (*Result, error) {
+	restartCtx, cancel := context.WithTimeout(ctx, restartUntil)
+	defer cancel()
+	s, err := openStore(file, runWaits)
+	if err != nil {
+		return nil, err
+	}
+	defer s.unlock()
+	brokers := newBrokers(file)
+	defer brokers.close()
+
+	snapshots := brokers.readAll(ctx)
+	lastPass, now := s.LastPass, time.Now()
+	outcome := decide.Pass(file, &s.Memory, snapshots, now)
+	s.Outbox.Add(file.Notifiers, outcome.Alerts, outcome.Open, lastPass, now)
+	s.Unlogged = append(s.Unlogged, outcome.Events...)
+	restarts, err := s.saveAndRestart(restartCtx, outcome.Restarts, brokers.redact)
+	if err != nil {
+		return nil, errors.Join(s.damaged, err)
+	}
+	err = s.logAndAlert(ctx, statusOf(outcome, now))
+	return resultOf(outcome, restarts, now), errors.Join(s.damaged, errors.Join(outcome.Failures...), failureOf(restarts), err)
+}
+
+// DryRun is Run up to its decisions. It changes nothing.
+func DryRun(ctx context.Context, file *rules.File) (*Result, error) {
+	s, damaged := ReadState(file)
+	if damaged != nil && !errors.Is(damaged, state.ErrDamaged) {
+		return nil, damaged
+	}
+	brokers := newBrokers(file)
+	defer brokers.close()
+	snapshots, now := brokers.readAll(ctx), time.Now()
+	outcome := decide.Pass(file, &s.Memory, snapshots, now)
+	var planned []journal.Notice
+	for _, restart := range outcome.Restarts {
+		restart.Notice.Event.Event = journal.WouldRestart
+		restart.Notice.Reason += "; would run: " + restart.Program.String()
+		planned = append(planned, restart.Notice)
+	}
+	return resultOf(outcome, planned, now), errors.Join(damaged, errors.Join(outcome.Failures...))
+}
+
+func (s *store) logAndAlert(ctx context.Context, status *notify.Status) error {
+	logErr := s.log()
+	ctx, cancel := context.WithTimeout(ctx, notifyFor)
+	defer cancel()
+	pending := notify.Pending(&s.Outbox)
+	err := notify.Deliver(ctx, s.file, &s.Outbox, status)
+	if !maps.Equal(pending, notify.Pending(&s.Outbox)) {
+		err = errors.Join(err, s.save())
+	}
+	return errors.Join(logErr, err)
+}
+
+func statusOf(outcome decide.Outcome, now time.Time) *notify.Status {
+	status := &notify.Status{Time: now, Queues: make([]notify.Queue, len(outcome.Reports))}
+	for i, r := range outcome.Reports {
+		status.Queues[i] = notify.Queue{
+			Broker: r.ID.Broker, Vhost: r.ID.Vhost, Name: r.ID.Name, Verdict: r.Verdict, Reason: r.Reason,
+			Messages: r.Messages, Open: r.Raised, Paused: r.Pause != nil, To: r.Notify,
+		}
+	}
+	for _, notice := range outcome.Open {
+		if notice.Queue == "" {
+			status.General = append(status.General, notice.Event)
+		}
+	}
+	return status
+}
+
+func resultOf(outcome decide.Outcome, restarts []journal.Notice, now time.Time) *Result {
+	return &Result{now, outcome.Reports, slices.Concat(outcome.Events, eventsOf(restarts)), eventsOf(slices.Concat(outcome.Alerts, restarts))}
+}
+
+func eventsOf(notices []journal.Notice) (events []journal.Event) {
+	for _, notice := range notices {
+		events = append(events, notice.Event)
+	}
+	return events
+}

@@ -1,0 +1,87 @@
+package pass
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"protect/protect/decide"
+	"protect/protect/journal"
+	"protect/protect/notify"
+	"protect/protect/rules"
+	"protect/protect/state"
+	"protect/protect/words"
+)
+
+const (
+	stateVersion = 1
+	maxUnlogged  = 1000 // events kept while the log cannot be written
+)
+
+// State is the content of the state file.
+type State struct {
+	Version int `json:"version"`
+	decide.Memory
+	Outbox notify.Outbox `json:"pending,omitempty"`
+	// Unlogged is saved before anything is done, so that a crash leaves no decision unexplained.
+	Unlogged []journal.Event `json:"unlogged,omitempty"`
+}
+
+// ReadState reads the state without the lock: it is only ever replaced whole.
+func ReadState(file *rules.File) (*State, error) {
+	s := &State{}
+	if err := state.Load(file.State, stateVersion, s); err != nil {
+		return &State{}, err
+	}
+	return s, nil
+}
+
+// store is the state, locked for change.
+type store struct {
+	*State
+	file    *rules.File
+	unlock  func()
+	damaged error // to be reported when the work is done
+}
+
+func openStore(file *rules.File, wait time.Duration) (*store, error) {
+	unlock, err := state.Lock(file.State, wait)
+	switch {
+	case errors.Is(err, state.ErrBusy):
+		return nil, fmt.Errorf("another protect is running: %w", err)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, fs.ErrNotExist):
+		return nil, words.Hint(err, "this user needs to write in the state's folder; the rules file can name another with state =")
+	case err != nil:
+		return nil, err
+	}
+	s := &store{file: file, unlock: unlock}
+	if s.State, err = ReadState(file); errors.Is(err, state.ErrDamaged) {
+		aside := file.State + ".damaged-" + time.Now().Format("20060102-150405")
+		s.damaged = fmt.Errorf("%w; it is now %s, and clocks, cooldowns and pauses start afresh", err, aside)
+		err = os.Rename(file.State, aside)
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *store) save() error {
+	s.Version = stateVersion
+	return state.Save(s.file.State, s.State)
+}
+
+// log moves the unlogged events to the log, and saves.
+func (s *store) log() error {
+	if len(s.Unlogged) == 0 {
+		return nil
+	}
+	err := journal.Append(s.file.Log, s.Unlogged)
+	if s.Unlogged = s.Unlogged[max(0, len(s.Unlogged)-maxUnlogged):]; err == nil {
+		s.Unlogged = nil
+	}
+	return errors.Join(err, s.save())
+}

@@ -1,0 +1,155 @@
+package pass
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"protect/protect/decide"
+	"protect/protect/expr"
+	"protect/protect/rabbit"
+	"protect/protect/rules"
+)
+
+// Up to this many queues are cheaper to ask for one by one than to list a large vhost.
+const fewQueues = 200
+
+// vhostReader asks for as little as will do, because the broker's time is nearly all of a
+// pass: depths first, then counters and consumers only where messages wait.
+type vhostReader struct {
+	*demand
+	*decide.Snapshot
+	file      *rules.File
+	client    *rabbit.Client
+	vhost     string
+	whole     map[string]bool // queues whose JSON is complete
+	consumers map[string][]rabbit.Consumer
+}
+
+func (v *vhostReader) read(ctx context.Context) (err error) {
+	v.whole, v.consumers = map[string]bool{}, map[string][]rabbit.Consumer{}
+	if v.list || len(v.names) > fewQueues {
+		err = v.readListing(ctx, v.always)
+	} else if err = v.readWhole(ctx, slices.Collect(maps.Keys(v.names))); err == nil && len(v.Queues) == 0 {
+		err = v.client.CheckVhost(ctx, v.vhost)
+	}
+	if err != nil {
+		return err
+	}
+	var watched []rules.Watch
+	if v.watchedIn != nil {
+		watched = v.watchedIn(maps.Keys(v.Queues))
+	}
+	busy, err := v.readBusy(ctx, watched)
+	if err != nil {
+		return err
+	}
+	if err := v.readStatistics(ctx, len(busy) > 0 || v.flow); err != nil {
+		return err
+	}
+	if len(busy) > 0 || v.flow {
+		v.Alarm, _ = v.client.Alarms(ctx) // only ever adds to a reason
+	}
+	if v.explain {
+		busy = watched
+	}
+	return v.readConsumers(ctx, slices.DeleteFunc(busy, func(w rules.Watch) bool { return v.Queues[w.ID.Name].JSON == nil }))
+}
+
+func listable(needs decide.Needs) bool {
+	return !needs.All && !slices.ContainsFunc(needs.Fields, func(f expr.Field) bool { return !rabbit.Listable(f[0]) })
+}
+
+func (v *vhostReader) readListing(ctx context.Context, needs decide.Needs) error {
+	var columns []string
+	for _, field := range needs.Fields {
+		inWhole := len(field) > 1 && slices.ContainsFunc(needs.Fields, func(f expr.Field) bool { return slices.Equal(f, field[:1]) })
+		if !inWhole {
+			columns = append(columns, field.String()[1:])
+		}
+	}
+	queues, err := v.client.Queues(ctx, v.vhost, columns)
+	v.Queues = make(map[string]decide.Queue, len(queues))
+	for name, object := range queues {
+		v.Queues[name] = decide.Queue{JSON: object}
+	}
+	return err
+}
+
+func (v *vhostReader) readWhole(ctx context.Context, names []string) error {
+	queues := make([]decide.Queue, len(names))
+	err := rabbit.Each(ctx, len(names), func(ctx context.Context, i int) (err error) {
+		switch queues[i].JSON, err = v.client.Queue(ctx, v.vhost, names[i]); {
+		case errors.Is(err, rabbit.ErrNotFound):
+			return nil
+		case errors.Is(err, rabbit.ErrInternal): // one broken queue must not hide the others
+			queues[i].Err = err
+			return nil
+		}
+		return err
+	})
+	if len(names) > 0 && len(v.Queues) == 0 && !slices.ContainsFunc(queues, func(q decide.Queue) bool { return q.Err == nil }) {
+		return queues[0].Err
+	}
+	for i, name := range names {
+		if v.Queues[name] = queues[i]; queues[i].JSON == nil && queues[i].Err == nil {
+			delete(v.Queues, name)
+		}
+		v.whole[name], v.consumers[name] = true, rabbit.ConsumersOf(queues[i].JSON)
+	}
+	return err
+}
+
+// readBusy completes the listed queues that need more, and returns the busy ones.
+func (v *vhostReader) readBusy(ctx context.Context, watched []rules.Watch) (busy []rules.Watch, err error) {
+	now := time.Now()
+	isBusy := func(w rules.Watch) bool {
+		queue, exists := v.Queues[w.ID.Name]
+		return exists && decide.Busy(w.Rule, queue, now)
+	}
+	var more, unlisted []string
+	for _, w := range watched {
+		switch _, exists := v.Queues[w.ID.Name]; {
+		case !exists || v.whole[w.ID.Name]:
+		case v.unlisted[w.Line]:
+			unlisted = append(unlisted, w.ID.Name)
+		case isBusy(w):
+			more = append(more, w.ID.Name)
+		}
+	}
+	if len(more) > fewQueues {
+		v.always.Add(v.whenBusy)
+		if err = v.readListing(ctx, v.always); err == nil {
+			v.consumers, err = v.client.Consumers(ctx, v.vhost)
+		}
+		more = nil
+	}
+	if err == nil {
+		err = v.readWhole(ctx, append(more, unlisted...))
+	}
+	return slices.DeleteFunc(slices.Clone(watched), func(w rules.Watch) bool { return !isBusy(w) }), err
+}
+
+// readStatistics finds out whether absent numbers are absent by the broker's configuration.
+func (v *vhostReader) readStatistics(ctx context.Context, countersMatter bool) error {
+	anyDepth, anyCounter := false, false
+	for _, queue := range v.Queues {
+		anyDepth, anyCounter = anyDepth || queue.HasDepth(), anyCounter || queue.JSON["message_stats"] != nil
+	}
+	if len(v.Queues) == 0 || anyCounter || anyDepth && !countersMatter {
+		return nil
+	}
+	statistics, err := v.client.Statistics(ctx)
+	if v.NoCounters = statistics.NoCounters; err != nil || !statistics.NoDepths {
+		return err
+	}
+	totals, err := v.client.Totals(ctx, v.vhost)
+	for name, queue := range v.Queues {
+		if queue.JSON != nil {
+			maps.Copy(queue.JSON, totals[name])
+		}
+	}
+	return err
+}

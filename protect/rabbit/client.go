@@ -1,0 +1,183 @@
+// Package rabbit reads RabbitMQ's management API.
+package rabbit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"protect/protect/cred"
+	"protect/protect/words"
+)
+
+const (
+	maxReply    = 128 * words.MiB
+	connections = 4
+	dialTimeout = 3 * time.Second // a dead node must leave time for the next
+)
+
+// What the broker answered, as opposed to a failure to hear from it.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrDenied   = errors.New("refused")
+	ErrInternal = errors.New("the broker failed")
+)
+
+// Client talks to one broker, which may be a cluster.
+type Client struct {
+	nodes    []string
+	current  atomic.Int32 // the node that last answered
+	user     string
+	password cred.Secret
+	timeout  time.Duration
+	http     *http.Transport // used directly: it follows no redirect and no proxy
+}
+
+// New reads the login's secrets. The nodes are tried in order.
+func New(nodes []string, login cred.Login, timeout time.Duration) (*Client, error) {
+	password, err := login.Password.Read()
+	if err != nil {
+		return nil, err
+	}
+	config, err := login.TLS()
+	if err != nil {
+		return nil, err
+	}
+	return &Client{nodes: nodes, user: login.User, password: password, timeout: timeout, http: &http.Transport{
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: config,
+		MaxIdleConnsPerHost: 2 * connections, DisableCompression: true,
+	}}, nil
+}
+
+// Close drops the kept connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Redact removes the password from text.
+func (c *Client) Redact(text string) string { return c.password.Redact(text) }
+
+// Each calls do for 0 to n-1, a few at a time, and stops at the first error.
+func Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var next atomic.Int64
+	for range min(n, connections) {
+		group.Go(func() (err error) {
+			for i := next.Add(1) - 1; i < int64(n) && err == nil; i = next.Add(1) - 1 {
+				err = do(ctx, int(i))
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// get decodes the reply for the path below /api, from the first node that gives one.
+func get[T any](ctx context.Context, c *Client, query url.Values, path ...string) (reply T, err error) {
+	target := "/api"
+	for _, segment := range path {
+		target += "/" + strings.ReplaceAll(url.QueryEscape(segment), "+", "%20")
+	}
+	if len(query) > 0 {
+		target += "?" + query.Encode()
+	}
+	first := int(c.current.Load())
+	for i := range c.nodes {
+		node := (first + i) % len(c.nodes)
+		var fresh T
+		failure := c.ask(ctx, c.nodes[node]+target, func(body []byte) error { return json.Unmarshal(body, &fresh) })
+		if failure == nil || errors.Is(failure, ErrNotFound) || errors.Is(failure, ErrDenied) {
+			c.current.Store(int32(node))
+			return fresh, failure
+		}
+		if failure = fmt.Errorf("%s: %w", c.nodes[node], failure); err != nil {
+			failure = fmt.Errorf("%w; %w", err, failure)
+		}
+		err = failure
+	}
+	return reply, err
+}
+
+func (c *Client) ask(ctx context.Context, address string, decode func([]byte) error) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	request.SetBasicAuth(c.user, c.password.Reveal())
+	response, err := c.http.RoundTrip(request)
+	if err != nil {
+		return c.unreachable(err)
+	}
+	defer response.Body.Close()
+	var body []byte
+	if response.ContentLength <= maxReply {
+		body, err = io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	}
+	switch {
+	case response.ContentLength > maxReply || len(body) > maxReply:
+		return fmt.Errorf("the reply is larger than the limit of %d MiB", maxReply/words.MiB)
+	case err != nil:
+		return fmt.Errorf("the reply was cut short: %w", c.unreachable(err))
+	case response.StatusCode != http.StatusOK:
+		return c.refusal(response, body)
+	case string(body) == "null":
+		return errors.New("the reply is not the management API's JSON")
+	}
+	if err := decode(body); err != nil {
+		return fmt.Errorf("the reply is not the management API's JSON, or was cut short (%s)", response.Header.Get("Content-Type"))
+	}
+	return nil
+}
+
+func (c *Client) unreachable(err error) error {
+	var failure *net.OpError
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return errors.New("no answer in time")
+	case errors.As(err, &failure):
+		return failure.Err // without the local port, which differs each time
+	case strings.Contains(err.Error(), "AMQP"):
+		return words.Hint(errors.New("this is the AMQP port"), "the management API is usually on port 15672")
+	case strings.Contains(err.Error(), "unknown authority"):
+		return words.Hint(err, "set ca_file for the broker")
+	}
+	return errors.New(c.Redact(err.Error()))
+}
+
+// refusal quotes nothing of a reply but RabbitMQ's own reason: a proxy's page may echo the request.
+func (c *Client) refusal(response *http.Response, body []byte) error {
+	var said struct{ Error, Reason string }
+	_ = json.Unmarshal(body, &said) // any other body leaves it empty
+	switch code := response.StatusCode; {
+	case code == http.StatusNotFound && said.Error != "":
+		return ErrNotFound
+	case code == http.StatusNotFound:
+		return words.Hint(errors.New("there is no management API here (404)"), "check the url's port and path prefix")
+	case code == http.StatusUnauthorized && strings.Contains(said.Reason, "virtual host"):
+		return words.Hint(fmt.Errorf("user %q is %w: no permission on the vhost (401)", c.user, ErrDenied),
+			`rabbitmqctl set_permissions -p VHOST %s "" "" ""`, c.user)
+	case code == http.StatusUnauthorized && strings.Contains(said.Reason, "management user"):
+		return words.Hint(fmt.Errorf("user %q is %w: not a management user (401)", c.user, ErrDenied), "rabbitmqctl set_user_tags %s monitoring", c.user)
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		return words.Hint(fmt.Errorf("user %q is %w (%d)", c.user, ErrDenied, code), "check the user and password; guest works only on the broker's own machine")
+	case code/100 == 3:
+		where, err := response.Location()
+		if err != nil {
+			where = &url.URL{}
+		}
+		return words.Hint(fmt.Errorf("it redirects to %s://%s, and protect follows no redirect", where.Scheme, where.Host), "if that is the broker, put it in the url")
+	case code == http.StatusInternalServerError:
+		return fmt.Errorf("%w (500)", ErrInternal)
+	}
+	return fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+}

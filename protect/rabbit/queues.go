@@ -1,0 +1,107 @@
+package rabbit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"protect/protect/words"
+)
+
+// Object is a JSON object.
+type Object = map[string]any
+
+// Listable reports whether a listing can give a top-level field of a queue.
+func Listable(field string) bool {
+	return !slices.Contains([]string{"consumer_details", "deliveries", "incoming", "owner_pid_details"}, field)
+}
+
+func columns(names ...string) url.Values { return url.Values{"columns": {strings.Join(names, ",")}} }
+
+// Queues lists a vhost by name, with these columns. It is one request, because pages shift
+// while queues come and go.
+func (c *Client) Queues(ctx context.Context, vhost string, names []string) (map[string]Object, error) {
+	return c.list(ctx, vhost, columns(names...))
+}
+
+// Totals lists the depths on a broker whose metrics collector is off. It wakes every idle
+// queue, so it is for no other broker.
+func (c *Client) Totals(ctx context.Context, vhost string) (map[string]Object, error) {
+	return c.list(ctx, vhost, url.Values{"disable_stats": {"true"}, "enable_queue_totals": {"true"}})
+}
+
+// CheckVhost tells a missing vhost from a missing queue, which get the same 404.
+func (c *Client) CheckVhost(ctx context.Context, vhost string) error {
+	_, err := c.list(ctx, vhost, columns("name"))
+	return err
+}
+
+func (c *Client) list(ctx context.Context, vhost string, query url.Values) (map[string]Object, error) {
+	list, err := get[[]Object](ctx, c, query, "queues", vhost)
+	if errors.Is(err, ErrNotFound) {
+		return nil, words.Hint(fmt.Errorf("there is no vhost %q", vhost), "check the vhost, and the url's path prefix")
+	}
+	queues := make(map[string]Object, len(list))
+	for _, queue := range list {
+		name, ok := queue["name"].(string)
+		if !ok {
+			return nil, errors.New("the reply is not a list of queues")
+		}
+		queues[name] = queue
+	}
+	return queues, err
+}
+
+// Queue returns all of one queue's JSON, or ErrNotFound.
+func (c *Client) Queue(ctx context.Context, vhost, name string) (Object, error) {
+	return c.queue(ctx, vhost, name, nil)
+}
+
+func (c *Client) queue(ctx context.Context, vhost, name string, query url.Values) (Object, error) {
+	if name == "." || name == ".." { // the broker takes these for path segments, however they are escaped
+		queues, err := c.list(ctx, vhost, query)
+		if err == nil && queues[name] == nil {
+			err = ErrNotFound
+		}
+		return queues[name], err
+	}
+	queue, err := get[Object](ctx, c, query, "queues", vhost, name)
+	if err == nil && queue["name"] != name {
+		return nil, fmt.Errorf("the reply is not about the queue %q; a proxy may be rewriting the path", name)
+	}
+	return queue, err
+}
+
+// Statistics says what a broker is configured not to keep.
+type Statistics struct{ NoCounters, NoDepths bool }
+
+// Statistics asks the overview.
+func (c *Client) Statistics(ctx context.Context) (Statistics, error) {
+	overview, err := get[struct {
+		RatesMode    string `json:"rates_mode"`
+		DisableStats bool   `json:"disable_stats"`
+	}](ctx, c, columns("rates_mode", "disable_stats"), "overview")
+	return Statistics{overview.RatesMode == "none" || overview.DisableStats, overview.DisableStats}, err
+}
+
+// Alarms describes the memory and disk alarms in force. It needs the monitoring tag.
+func (c *Client) Alarms(ctx context.Context) (string, error) {
+	nodes, err := get[[]struct {
+		Name   string
+		Memory bool `json:"mem_alarm"`
+		Disk   bool `json:"disk_free_alarm"`
+	}](ctx, c, columns("name", "mem_alarm", "disk_free_alarm"), "nodes")
+	var alarms []string
+	for _, node := range nodes {
+		if node.Memory {
+			alarms = append(alarms, "memory alarm on "+node.Name)
+		}
+		if node.Disk {
+			alarms = append(alarms, "disk alarm on "+node.Name)
+		}
+	}
+	return strings.Join(alarms, ", "), err
+}
