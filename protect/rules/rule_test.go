@@ -126,7 +126,7 @@ func TestUnsafeNamesRunNothing(t *testing.T) {
 
 func randomPattern(random *rand.Rand, depth int) string {
 	if depth == 0 {
-		atoms := []string{"a", "b", "ab", ".", "[ab]", "[^a]", ".*", "(?i:A)", "^", "$"}
+		atoms := []string{"a", "b", "ab", ".", "[ab]", "[^a]", ".*", "(?i:A)"}
 		return atoms[random.IntN(len(atoms))]
 	}
 	left, right := randomPattern(random, depth-1), randomPattern(random, random.IntN(depth))
@@ -143,7 +143,7 @@ func TestIndexAndCoveringAgreeWithBruteForce(t *testing.T) {
 		var text string
 		var plain []*regexp.Regexp
 		for range 4 {
-			source := randomPattern(random, random.IntN(3))
+			source := "^"[random.IntN(2):] + randomPattern(random, random.IntN(3)) + "$"[random.IntN(2):]
 			text, plain = text+"[[rule]]\nmatch = '"+source+"'\n", append(plain, regexp.MustCompile("^(?s:"+source+")$"))
 		}
 		file := mustParse(t, text)
@@ -153,9 +153,6 @@ func TestIndexAndCoveringAgreeWithBruteForce(t *testing.T) {
 			}
 		}
 		for i, r := range file.Rules {
-			if !slices.ContainsFunc(names, plain[i].MatchString) {
-				continue
-			}
 			want := slices.IndexFunc(plain, func(wide *regexp.Regexp) bool {
 				return !slices.ContainsFunc(names, func(name string) bool { return plain[i].MatchString(name) && !wide.MatchString(name) })
 			})
