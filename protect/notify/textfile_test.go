@@ -15,6 +15,8 @@ import (
 	"protect/protect/lab"
 )
 
+type object = map[string]any
+
 func promtool(t *testing.T, input string, args ...string) {
 	cmd := exec.Command(lab.Need(t, "promtool", "prometheus"), args...)
 	cmd.Stdin = strings.NewReader(input)
@@ -73,7 +75,6 @@ func TestAlertRules(t *testing.T) {
 	examples := filepath.Join(lab.Root(), "examples", "prometheus")
 	promtool(t, "", "test", "rules", filepath.Join(examples, "alerts_test.yml"))
 
-	type object = map[string]any
 	status := &Status{Time: noon}
 	var series, alerts []object
 	for _, name := range awkwardNames {

@@ -60,8 +60,10 @@ func itemID(parts ...string) string {
 	return strings.Join(parts, "/")
 }
 
-// label keeps the names of items and triggers within Zabbix's 255 characters.
-func label(name string, limit int) string { return words.Shorten(inert(name), limit) }
+// label fits a name into the 255 characters of a trigger's name, where $1 is a macro too.
+func label(name string, limit int) string {
+	return words.Shorten(strings.ReplaceAll(inert(name), "$", "＄"), limit)
+}
 
 func addQueues(values, own *items, queues []Queue, pending []entry) {
 	missed, ended := map[string][]journal.Kind{}, map[string]bool{}
