@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -17,7 +18,18 @@ import (
 )
 
 // version is set by the release build.
-var version = "dev"
+var version string
+
+// ownVersion falls back on what the go command recorded: a tag, or a commit's time and hash.
+func ownVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version[1:]
+	}
+	return "dev"
+}
 
 // app is what the commands share.
 type app struct {
@@ -42,14 +54,14 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	switch {
 	case command == "check":
 		return 3
-	case command == "diff", errors.As(err, new(usageError)), errors.As(err, new(table.Problems)):
+	case command == "diff", command == "", errors.As(err, new(usageError)), errors.As(err, new(table.Problems)):
 		return 2
 	}
 	return 1
 }
 
 func (a *app) program() *cli.App {
-	commands := slices.Concat(a.watchCommands(), a.historyCommands(), a.reviewCommands(), a.stationCommands())
+	commands := slices.Concat(a.watchCommands(), a.historyCommands(), a.reviewCommands(), a.stationCommands(), a.shellCommands())
 	badFlag := func(c *cli.Context, err error, _ bool) error {
 		return usage(words.Hint(err, "see %s --help", c.Command.HelpName))
 	}
@@ -57,7 +69,7 @@ func (a *app) program() *cli.App {
 		command.OnUsageError, command.HideHelpCommand = badFlag, true
 	}
 	return &cli.App{
-		Name: "protect", HelpName: "protect", Version: version, Commands: commands, Flags: []cli.Flag{rulesFlag()},
+		Name: "protect", HelpName: "protect", Version: ownVersion(), Commands: commands, Flags: []cli.Flag{rulesFlag()},
 		Usage:  "a watchdog for RabbitMQ queues",
 		Reader: a.stdin, Writer: a.stdout, ErrWriter: a.stderr,
 		OnUsageError: badFlag, ExitErrHandler: func(*cli.Context, error) {},
@@ -66,13 +78,16 @@ func (a *app) program() *cli.App {
 			if !c.Args().Present() {
 				return errors.Join(cli.ShowAppHelp(c), exitCode(2))
 			}
-			var names []string
-			for _, command := range c.App.VisibleCommands() {
-				names = append(names, command.Name)
-			}
-			return usage(words.Hint(fmt.Errorf("unknown command %q", c.Args().First()), "%s", table.Suggest(c.Args().First(), names)))
+			return usage(words.Hint(fmt.Errorf("unknown command %q", c.Args().First()), "%s", table.Suggest(c.Args().First(), commandNames(c.App))))
 		},
 	}
+}
+
+func commandNames(program *cli.App) (names []string) {
+	for _, command := range program.VisibleCommands() {
+		names = append(names, command.Name)
+	}
+	return names
 }
 
 // exitCode ends a command that has already said all there is to say.
@@ -110,7 +125,14 @@ var errNoRules = usage(words.Hint(errors.New("there is no rules file"),
 
 // rulesPath finds the rules file.
 func rulesPath(c *cli.Context) (string, error) {
-	for _, path := range []string{c.String("rules"), os.Getenv("PROTECT_RULES")} {
+	if c.IsSet("rules") && c.String("rules") == "" { // an unset shell variable must not select another file
+		return "", usage(errors.New("--rules is empty"))
+	}
+	return searchRules(c.String("rules"))
+}
+
+func searchRules(given string) (string, error) {
+	for _, path := range []string{given, os.Getenv("PROTECT_RULES")} {
 		if path != "" {
 			return path, nil
 		}
