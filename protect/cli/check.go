@@ -53,6 +53,7 @@ type evaluation struct {
 	Value   any            `json:"value"`
 	Error   string         `json:"error,omitempty"`
 	Read    map[string]any `json:"read"`
+	Note    string         `json:"note,omitempty"`
 	Untimed bool           `json:"untimed,omitempty"` // how long it has been so is not known
 }
 
@@ -122,6 +123,9 @@ func evaluate(e rules.Expression, c *pass.Checked) evaluation {
 		result.Value, err = decide.Number(e.Expr, c.Queue, c.Time)
 	} else {
 		result.Value, err = e.Bool(c.Queue.JSON, c.Time)
+	}
+	if e.Key == "when" && c.DefaultWhen() && c.Queue.IsStream() {
+		result.Value, result.Note = false, "the default is false for a stream, whose depth is its history"
 	}
 	if err != nil {
 		result.Value, result.Error = nil, err.Error()

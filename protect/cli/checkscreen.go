@@ -140,6 +140,9 @@ func (e evaluation) lines() []string {
 	if len(values) > 0 {
 		lines = append(lines, "with "+strings.Join(values, ", "))
 	}
+	if e.Note != "" {
+		lines = append(lines, e.Note)
+	}
 	if e.Untimed {
 		lines = append(lines, "cannot be timed without state: the broker keeps no samples of what it reads")
 	}

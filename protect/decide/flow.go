@@ -22,8 +22,8 @@ type flow struct {
 	Published float64 `json:"p,omitempty"` // or the value of `arrivals`
 	First     int64   `json:"f,omitempty"` // deliveries that were not redeliveries
 	Depth     int64   `json:"d,omitempty"`
-	Waiting   int64   `json:"w,omitempty"` // could yet be delivered without any arrival
-	Ready     int64   `json:"r,omitempty"`
+	Held      int64   `json:"h,omitempty"` // of Depth, those already delivered
+	Unseen    int64   `json:"u,omitempty"` // no longer waiting, and not yet counted as delivered
 }
 
 // forward compares a queue's arrivals with its upstream's.
@@ -45,9 +45,11 @@ func readFlow(q Queue, source string) flow {
 	return flow{
 		Source: source, Published: float64(q.Count("message_stats", "publish")),
 		First: q.Count("message_stats", "deliver_get") - q.Count("message_stats", "redeliver"),
-		Depth: q.Count("messages"), Ready: q.Count("messages_ready"),
+		Depth: q.Count("messages"), Held: q.Count("messages") - q.Count("messages_ready"),
 	}
 }
+
+func (f *flow) waiting() int64 { return f.Depth - f.Held }
 
 // gain is how far a counter rose; one that fell began again at zero.
 func gain[N int64 | float64](before, after N) N {
@@ -61,15 +63,15 @@ func gain[N int64 | float64](before, after N) N {
 // signal is enough: publish misses dead-lettered messages, which show as a rise in depth
 // or as more first deliveries than there were messages waiting.
 func (f *flow) update(next flow, r *round) (arrivals int64) {
-	next.Arrived, next.Waiting = cmp.Or(f.Arrived, r.now), next.Ready
+	next.Arrived = cmp.Or(f.Arrived, r.now)
 	if f.Arrived != 0 && f.Source == next.Source {
 		delivered := gain(f.First, next.First)
-		arrivals = max(0, int64(gain(f.Published, next.Published)), next.Depth-f.Depth, delivered-f.Waiting)
+		arrivals = max(0, int64(gain(f.Published, next.Published)), next.Depth-f.Depth, delivered-f.waiting()-f.Unseen)
 		if next.Published != f.Published && next.Published != 0 {
 			arrivals = max(arrivals, 1)
 		}
 		// Depth and deliveries are sampled apart, so a message may be in neither for one reading.
-		next.Waiting = max(next.Ready, f.Ready-delivered)
+		next.Unseen = max(0, f.waiting()-delivered-next.waiting())
 		if next.Published < f.Published || next.First < f.First {
 			// The broker restarted and forgot what came since the last reading: not known silence.
 			next.Arrived += r.now - cmp.Or(f.Blind, r.before)

@@ -54,7 +54,8 @@ func (q Queue) HasDepth() bool {
 	return ok
 }
 
-func (q Queue) isStream() bool { return q.JSON["type"] == "stream" }
+// IsStream reports whether the depth is history, not work to do.
+func (q Queue) IsStream() bool { return q.JSON["type"] == "stream" }
 
 // Needs says which fields of a queue's JSON a rule is judged by.
 type Needs struct {
@@ -116,7 +117,7 @@ func (n *Needs) WhenBusy(r *rules.Rule) {
 // Busy reports whether the queue's consumers have to be looked at.
 func Busy(r *rules.Rule, q Queue, now time.Time) bool {
 	if r.DefaultWhen() {
-		return q.Count("messages") > 0 && !q.isStream()
+		return q.Count("messages") > 0 && !q.IsStream()
 	}
 	backlog, _ := r.When.Bool(q.JSON, now)
 	return backlog || q.Count("messages") > 0

@@ -31,7 +31,6 @@ type judge struct {
 	unsure   []Finding // could not be judged, so they neither start nor end
 	blind    bool      // nothing could be judged
 	culprits []string  // the servers to restart
-	tried    bool
 }
 
 func (r *round) judgeQueue(w rules.Watch, m *queueMemory) *judge {
@@ -190,7 +189,7 @@ func (j *judge) verdict() (journal.Kind, string) {
 	switch {
 	case j.snapshot.Err != nil:
 		return journal.Unknown, "cannot read the broker: " + oneLine(j.snapshot.Err)
-	case j.queue.isStream():
+	case j.queue.IsStream():
 		return journal.OK, "a stream with " + words.Count(j.depth, "message") + " of history"
 	case j.depth == 0:
 		return journal.OK, "the queue is empty"

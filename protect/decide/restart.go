@@ -110,16 +110,12 @@ func (r *round) candidates() (list []*candidate) {
 			j.act("alert only: the rule has no servers")
 			continue
 		}
-		if wait, since := backOff(j.Cooldown, j.m.Tries), r.now.since(j.m.Tried); j.m.Tried != 0 && !met(since, wait) {
-			j.act(fmt.Sprintf("wait %s more, after %s that did not help", words.About(wait-since), words.Count(j.m.Tries, "restart")))
-			continue
-		}
 		for _, p := range r.file.Programs(j.Watch) {
 			if !slices.Contains(j.culprits, p.Server) {
 				continue
 			}
 			key := programKey(r.file, p, j.Restart)
-			if why := r.mustWait(p, r.memory.Programs[key], shared[r.file.Identity(p)]); why != "" {
+			if why := j.mustWait(p, r.memory.Programs[key], shared[r.file.Identity(p)]); why != "" {
 				j.act("leave " + p.Server + " alone: " + why)
 				continue
 			}
@@ -133,12 +129,23 @@ func (r *round) candidates() (list []*candidate) {
 	return list
 }
 
-func (r *round) mustWait(p rules.Program, last Stamp, s sharing) string {
+// backingOff is what is left of the queue's wait after its last try.
+func (j *judge) backingOff() time.Duration {
+	if wait, since := backOff(j.Cooldown, j.m.Tries), j.round.now.since(j.m.Tried); j.m.Tried != 0 && !met(since, wait) {
+		return wait - since
+	}
+	return 0
+}
+
+func (j *judge) mustWait(p rules.Program, last Stamp, s sharing) string {
+	r := j.round
 	switch since := r.now.since(last); {
 	case r.memory.ServerPaused(p.Server, r.wall):
 		return "it is paused"
 	case s.paused != "":
 		return "the same program serves " + s.paused + ", which is paused"
+	case last >= j.m.Tried && j.backingOff() > 0: // a program that the last try left out may catch up
+		return fmt.Sprintf("after %s without effect, the next is in %s", words.Count(j.m.Tries, "restart"), words.About(j.backingOff()))
 	case last != 0 && !met(since, s.cooldown):
 		return "its cooldown ends in " + words.About(s.cooldown-since)
 	}
@@ -164,8 +171,8 @@ func (r *round) attempt(c *candidate, kind journal.Kind, verb string) journal.No
 	notice := journal.Notice{Event: r.event(first.subject(), kind, first.stallReason()), To: []string{}}
 	notice.Server = c.Server
 	for _, j := range c.queues {
-		if !j.tried {
-			j.tried, j.m.Tried, j.m.Tries = true, r.now, j.m.Tries+1
+		if j.m.Tried != r.now && j.backingOff() == 0 {
+			j.m.Tried, j.m.Tries = r.now, j.m.Tries+1
 		}
 		j.act(verb + " " + c.Server)
 		if j != first && j.ID.Place == first.ID.Place {

@@ -48,8 +48,8 @@ func (j *judge) judgeWork() {
 // noteEdits starts the clocks again when what they timed has changed. The end of a trial
 // counts, so that its back-off does not delay the first real restart.
 func (j *judge) noteEdits() (edited bool) {
-	current := ""
-	if j.depth > 0 || len(j.Alerts) > 0 || !j.DefaultWhen() { // else nothing is timed
+	current := "" // for the usual rule, which so takes no room
+	if own, _ := j.Origin("progress"); own != nil || !j.DefaultWhen() || !j.Restart || len(j.Alerts) > 0 {
 		texts := []string{strconv.FormatBool(j.Restart)}
 		for _, e := range j.Expressions() {
 			texts = append(texts, e.Key, e.Canonical)
@@ -64,7 +64,7 @@ func (j *judge) noteEdits() (edited bool) {
 }
 
 func (j *judge) isBacklog() (bool, error) {
-	if j.DefaultWhen() && (j.depth == 0 || j.queue.isStream()) {
+	if j.DefaultWhen() && (j.depth == 0 || j.queue.IsStream()) {
 		return false, nil
 	}
 	return j.truth(rules.Expression{Key: "when", Expr: j.When})
@@ -76,7 +76,7 @@ func (j *judge) nothingWaits(backlog bool) bool {
 	if backlog {
 		return j.depth == 0 && j.queue.Count("consumers") > 0
 	}
-	return j.depth == 0 || j.queue.isStream()
+	return j.depth == 0 || j.queue.IsStream()
 }
 
 func (j *judge) countsNothing() bool { return j.snapshot.NoCounters && readsOnlyCounters(j.Progress) }

@@ -46,7 +46,7 @@ func Count[N int | int64](n N, noun string) string {
 
 // Closest returns the known word that a mistyped one most likely meant, or "".
 func Closest(typed string, known []string) string {
-	best, nearest := "", min(3, 2+len(typed)/5)
+	best, nearest := "", min(3, len(typed))
 	for _, word := range known {
 		if d := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(word)); d < nearest {
 			best, nearest = word, d
