@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	maxSteps  = 1_000_000
+	maxSteps  = 200_000
 	maxTime   = time.Second
-	maxMemory = 128 * words.MiB
+	maxMemory = 64 * words.MiB
 	maxResult = 16 * words.MiB
 
 	// An expression that ran away this often gets few steps from then on, so that
 	// thousands of queues that share it cannot use up the pass.
-	patience     = 5
+	patience     = 3
 	stepsOnTrial = 500
 )
 

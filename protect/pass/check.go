@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,10 +83,12 @@ func Fetch(ctx context.Context, file *rules.File, id rules.ID) (rabbit.Object, e
 		return nil, err
 	}
 	queue, err := client.Queue(ctx, id.Vhost, id.Name)
-	if errors.Is(err, rabbit.ErrNotFound) {
-		if err = client.CheckVhost(ctx, id.Vhost); err == nil {
-			err = fmt.Errorf("there is no queue %s", id)
-		}
+	if !errors.Is(err, rabbit.ErrNotFound) {
+		return queue, err
 	}
-	return queue, err
+	listed, err := client.Names(ctx, id.Vhost)
+	if listed[id.Name] != nil {
+		return nil, fmt.Errorf("%s is on a node that is down", id)
+	}
+	return nil, cmp.Or(err, fmt.Errorf("there is no queue %s", id))
 }

@@ -3,8 +3,10 @@ package pass
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"protect/protect/decide"
@@ -32,8 +34,8 @@ func (v *vhostReader) read(ctx context.Context) (err error) {
 	v.whole, v.consumers = map[string]bool{}, map[string][]rabbit.Consumer{}
 	if v.list || len(v.names) > fewQueues {
 		err = v.readListing(ctx, v.always)
-	} else if err = v.readWhole(ctx, slices.Collect(maps.Keys(v.names))); err == nil && len(v.Queues) == 0 {
-		err = v.client.CheckVhost(ctx, v.vhost)
+	} else {
+		err = v.readWhole(ctx, slices.Collect(maps.Keys(v.names)))
 	}
 	if err != nil {
 		return err
@@ -80,19 +82,19 @@ func (v *vhostReader) readListing(ctx context.Context, needs decide.Needs) error
 
 func (v *vhostReader) readWhole(ctx context.Context, names []string) error {
 	queues := make([]decide.Queue, len(names))
+	listed := sync.OnceValues(func() (map[string]rabbit.Object, error) { return v.client.Names(ctx, v.vhost) })
 	err := rabbit.Each(ctx, len(names), func(ctx context.Context, i int) (err error) {
-		switch queues[i].JSON, err = v.client.Queue(ctx, v.vhost, names[i]); {
-		case errors.Is(err, rabbit.ErrNotFound):
-			return nil
-		case errors.Is(err, rabbit.ErrInternal): // one broken queue must not hide the others
-			queues[i].Err = err
-			return nil
+		queues[i].JSON, err = v.client.Queue(ctx, v.vhost, names[i])
+		if !errors.Is(err, rabbit.ErrNotFound) && !errors.Is(err, rabbit.ErrInternal) {
+			return err
 		}
-		return err
+		// If the broker can still list the queue, the trouble is that queue's alone.
+		all, listErr := listed()
+		if all[names[i]] != nil {
+			queues[i].Err = fmt.Errorf("the broker lists the queue but cannot show it, as when its node is down (%w)", err)
+		}
+		return listErr
 	})
-	if len(names) > 0 && len(v.Queues) == 0 && !slices.ContainsFunc(queues, func(q decide.Queue) bool { return q.Err == nil }) {
-		return queues[0].Err
-	}
 	for i, name := range names {
 		if v.Queues[name] = queues[i]; queues[i].JSON == nil && queues[i].Err == nil {
 			delete(v.Queues, name)

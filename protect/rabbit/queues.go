@@ -33,10 +33,10 @@ func (c *Client) Totals(ctx context.Context, vhost string) (map[string]Object, e
 	return c.list(ctx, vhost, url.Values{"disable_stats": {"true"}, "enable_queue_totals": {"true"}})
 }
 
-// CheckVhost tells a missing vhost from a missing queue, which get the same 404.
-func (c *Client) CheckVhost(ctx context.Context, vhost string) error {
-	_, err := c.list(ctx, vhost, columns("name"))
-	return err
+// Names tells what ErrNotFound means. A missing queue, a missing vhost and a queue whose
+// node is down all get the same 404, but the second is an error here and the third is listed.
+func (c *Client) Names(ctx context.Context, vhost string) (map[string]Object, error) {
+	return c.list(ctx, vhost, columns("name"))
 }
 
 func (c *Client) list(ctx context.Context, vhost string, query url.Values) (map[string]Object, error) {
