@@ -1,5 +1,129 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
 
-func (a *app) stationCommands() []*cli.Command { return nil }
+	"github.com/urfave/cli/v2"
+
+	"protect/protect/journal"
+	"protect/protect/rules"
+	"protect/protect/spool"
+	"protect/protect/table"
+	"protect/protect/words"
+)
+
+func (a *app) stationCommands() []*cli.Command {
+	return []*cli.Command{a.sendCommand(), a.receiveCommand()}
+}
+
+// stationJobs returns the job of the [send.NAME] that the argument names, or of every one.
+func stationJobs(c *cli.Context) (jobs []spool.Job, err error) {
+	file, err := loadRules(c)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, s := range file.Senders {
+		if names = append(names, s.Name); !c.Args().Present() || s.Name == c.Args().First() {
+			jobs = append(jobs, spool.Job{Sender: s, Log: file.Log, Watch: c.Bool("watch")})
+		}
+	}
+	switch {
+	case names == nil:
+		return nil, usage(fmt.Errorf("%s has no [send.NAME] table", file.Name))
+	case jobs == nil:
+		return nil, usage(words.Hint(fmt.Errorf("%s has no [send.%s]", file.Name, c.Args().First()), "%s", table.Suggest(c.Args().First(), names)))
+	}
+	return jobs, nil
+}
+
+// runJobs runs jobs side by side until they end or a signal asks them to. A second signal kills.
+func (a *app) runJobs(jobs []spool.Job, run func(context.Context, spool.Job) error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	var running sync.WaitGroup
+	var screen sync.Mutex
+	errs := make([]error, len(jobs))
+	for i, job := range jobs {
+		view := &jobView{app: a, Sender: job.Sender, screen: &screen, watching: job.Watch, drawn: time.Now(), counts: map[journal.Kind]int{}}
+		job.Tell, job.Progress = view.tell, view.advance
+		running.Go(func() {
+			if errs[i] = run(ctx, job); errs[i] != nil && job.Watch {
+				stop() // a service that runs in part would go unnoticed
+			}
+			view.summarise()
+		})
+	}
+	running.Wait()
+	return errors.Join(errs...)
+}
+
+// jobView shows a job at work. Files that went well are shown only on a terminal, so that
+// cron mails nothing on a good minute.
+type jobView struct {
+	*app
+	*rules.Sender
+	screen   *sync.Mutex
+	watching bool
+	drawn    time.Time
+	counts   map[journal.Kind]int
+}
+
+func (v *jobView) print(line string) {
+	v.screen.Lock()
+	defer v.screen.Unlock()
+	if v.progress(""); line != "" {
+		_ = v.printLines(words.Printable(line))
+	}
+}
+
+func (v *jobView) tell(e journal.Event) {
+	v.counts[e.Event]++
+	switch e.Event {
+	case spool.Rejected, spool.Expired:
+	case spool.SendFailed, spool.ReceiveFailed, spool.Connected:
+		if !v.watching { // a pass ends with its errors
+			return
+		}
+	default:
+		if !v.watching || !isTerminal(v.stdout) {
+			return
+		}
+	}
+	line := strings.TrimSpace(fmt.Sprintf("%s: %s %s", v.Name, e.Event, e.File))
+	v.print(strings.TrimSuffix(line+": "+e.Reason, ": "))
+}
+
+func (v *jobView) advance(done, total int) {
+	if v.watching || time.Since(v.drawn) < 200*time.Millisecond {
+		return
+	}
+	v.screen.Lock()
+	defer v.screen.Unlock()
+	v.drawn = time.Now()
+	v.progress(fmt.Sprintf("%s: %d of %d files", v.Name, done, total))
+}
+
+func (v *jobView) summarise() {
+	var parts []string
+	for _, kind := range []journal.Kind{spool.Sent, spool.Resent, spool.Received, spool.Duplicate, spool.Expired, spool.Rejected, spool.Pruned} {
+		if n := v.counts[kind]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, kind))
+		}
+	}
+	if parts == nil {
+		parts = []string{"no files moved"}
+	}
+	if v.print(""); isTerminal(v.stdout) || v.counts[spool.Resent] > 0 {
+		v.print(v.Name + ": " + strings.Join(parts, ", "))
+	}
+}

@@ -68,6 +68,7 @@ func (l *loader) senders(tables table.Value) {
 		}
 		hasURL := false
 		fields["url"] = func(v table.Value) { s.URL, inURL = amqpURL(v); hasURL = true }
+		fields["encoding"] = func(v table.Value) { s.Encoding = v.OneOf("base64", "raw") }
 		fields["vhost"] = table.Into(&s.Vhost, table.Value.Text)
 		fields["timeout"] = table.Into(&s.Timeout, table.Value.Timeout)
 		s.Login = l.withLogin(v, fields)
@@ -102,7 +103,6 @@ func (l *loader) sendingFields(s *Sender) table.Fields {
 		"sender":      table.Into(&s.Station, table.Value.Text),
 		"centre":      table.Into(&s.Centre, table.Value.Text),
 		"role":        func(v table.Value) { s.Role = v.OneOf("main", "backup") },
-		"encoding":    func(v table.Value) { s.Encoding = v.OneOf("base64", "raw") },
 		"settle":      table.Into(&s.Settle, table.Value.Timeout),
 		"keep":        table.Into(&s.Keep, table.Value.Timeout),
 		"headers":     table.Into(&s.Headers, messageHeaders),
@@ -222,14 +222,14 @@ func (s *Sender) Settings() []Setting {
 		{"url", s.URL}, {"vhost", s.Vhost}, {"user", s.Login.User},
 		{"password_file", s.Login.Password.File}, {"password_env", s.Login.Password.Env},
 		{"ca_file", s.Login.CAFile}, {"cert_file", s.Login.CertFile}, {"key_file", s.Login.KeyFile},
-		{"timeout", words.Duration(s.Timeout)},
+		{"timeout", words.Duration(s.Timeout)}, {"encoding", s.Encoding},
 	}
 	if s.Inbox == "" {
 		return settings
 	}
 	settings = append(settings, []Setting{
 		{"exchange", s.Exchange}, {"routing_key", s.RoutingKey}, {"inbox", s.Inbox}, {"archive", s.Archive},
-		{"sender", s.Station}, {"centre", s.Centre}, {"role", s.Role}, {"encoding", s.Encoding},
+		{"sender", s.Station}, {"centre", s.Centre}, {"role", s.Role},
 		{"settle", words.Duration(s.Settle)}, {"keep", showOptional(s.Keep)},
 	}...)
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/urfave/cli/v2"
+
+	"protect/protect/spool"
+	"protect/protect/words"
+)
+
+func (a *app) sendCommand() *cli.Command {
+	return &cli.Command{
+		Name: "send", Usage: "publish the files in a station's inbox", ArgsUsage: "[NAME]", Action: a.send,
+		Flags: []cli.Flag{
+			rulesFlag(),
+			toggle("watch", "keep running, and send each file as it lands"),
+			toggle("status", "count the files, try the broker and look for a watcher"),
+			&cli.StringFlag{Name: "resend", Usage: "send again the files in sendback/ that match `GLOB`"},
+			toggle("dry-run", "say what would happen to each file, and change nothing"),
+			toggle("json", "print the status as JSON"),
+		},
+	}
+}
+
+func checkSendFlags(c *cli.Context) error {
+	other := c.IsSet("resend") || c.Bool("dry-run")
+	switch _, badGlob := filepath.Match(c.String("resend"), ""); {
+	case c.Bool("watch") && (other || c.Bool("status")), c.Bool("status") && other:
+		return usage(errors.New("--watch and --status go neither with each other nor with --resend or --dry-run"))
+	case c.Bool("json") && !c.Bool("status"):
+		return usage(errors.New("--json goes with --status"))
+	case c.IsSet("resend") && (badGlob != nil || c.String("resend") == ""):
+		return usage(fmt.Errorf("--resend: %q is not a name or a pattern such as '*_20200410*'", c.String("resend")))
+	}
+	return arguments(c, 0, 1)
+}
+
+func (a *app) send(c *cli.Context) error {
+	if err := checkSendFlags(c); err != nil {
+		return err
+	}
+	jobs, err := stationJobs(c)
+	if err != nil {
+		return err
+	}
+	first := jobs[0].Name
+	if jobs = slices.DeleteFunc(jobs, func(job spool.Job) bool { return job.Inbox == "" }); len(jobs) == 0 {
+		return usage(words.Hint(fmt.Errorf("send.%s has no inbox", first), "a table without one serves only protect receive"))
+	}
+	// With several senders it is enough that one has a file to send again.
+	var unmatched atomic.Int64
+	unlessOthersMatch := func(err error) error {
+		if errors.Is(err, spool.ErrNoMatch) && int(unmatched.Add(1)) < len(jobs) {
+			return nil
+		}
+		return err
+	}
+	switch glob := c.String("resend"); {
+	case c.Bool("status"):
+		return a.sendStatus(c, jobs)
+	case c.Bool("dry-run"):
+		for _, job := range jobs {
+			err = errors.Join(err, unlessOthersMatch(a.sendDryRun(job, glob)))
+		}
+		return err
+	case glob != "":
+		return a.runJobs(jobs, func(ctx context.Context, job spool.Job) error { return unlessOthersMatch(job.Resend(ctx, glob)) })
+	}
+	return a.runJobs(jobs, func(ctx context.Context, job spool.Job) error { return job.Send(ctx) })
+}
+
+func (a *app) sendDryRun(job spool.Job, glob string) error {
+	var rows [][]string
+	err := job.DryRun(glob, func(action, file, reason string) { rows = append(rows, []string{job.Name + ":", action, file, reason}) })
+	if rows == nil && err == nil {
+		rows = [][]string{{job.Name + ": no files are waiting"}}
+	}
+	return errors.Join(err, a.printLines(words.Table(rows)...))
+}
+
+func (a *app) sendStatus(c *cli.Context, jobs []spool.Job) (errs error) {
+	var all []spool.Status
+	var rows [][]string
+	for _, job := range jobs {
+		status, err := job.Status(c.Context)
+		if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("%s: %w", job.Name, err))
+		}
+		all = append(all, status)
+		rows = append(rows, [][]string{
+			{job.Name + ":"},
+			{"  waiting", fmt.Sprintf("%d in the inbox, %d in sending/", status.Waiting, status.Sending)},
+			{"  sent", fmt.Sprintf("%d in sendback/", status.Sent)},
+			{"  not sent", fmt.Sprintf("%d in error/, %d in expired/, %d in duplicate/", status.Rejected, status.Expired, status.Duplicate)},
+			{"  broker", job.URL + map[bool]string{true: " works", false: " does not work"}[status.Connected]},
+			{"  watcher", map[bool]string{true: "running", false: "not running"}[status.Watcher]},
+		}...)
+	}
+	if c.Bool("json") {
+		return errors.Join(errs, a.printJSON(all))
+	}
+	return errors.Join(errs, a.printLines(words.Table(rows)...))
+}
