@@ -22,7 +22,7 @@ func killRepeatedly(t *testing.T, prepare func() *exec.Cmd, progress func() int)
 		cmd, before := prepare(), progress()
 		lab.Must(t, cmd.Start())
 		lab.Eventually(t, patience, "progress", func() bool { return progress() > before })
-		time.Sleep(time.Duration(random.IntN(10_000)) * time.Microsecond)
+		time.Sleep(time.Duration(random.IntN(50_000)) * time.Microsecond)
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	}
@@ -172,7 +172,7 @@ func (w world) wrongPassword(t *testing.T) {
 	s.dropMany(5)
 	out, err := s.command(w.binary, "send").CombinedOutput()
 	wantError(t, err, "exit status 1")
-	log, _ := os.ReadFile(s.Log)
+	log, _ := os.ReadFile(s.Job.Log)
 	for _, text := range []string{string(out), string(log)} {
 		if !strings.Contains(text, "or its password") || strings.Contains(text, "hunter2") {
 			t.Fatal(text)

@@ -37,6 +37,10 @@ type station struct {
 	dropped    map[string]string
 }
 
+// Job has fields of these names too.
+func (s *station) Log(args ...any) { s.TB.Log(args...) }
+func (s *station) Name() string    { return s.TB.Name() }
+
 var vhosts atomic.Int64
 
 func newStation(tb testing.TB, broker *lab.Rabbit, keys ...string) *station {
@@ -142,7 +146,7 @@ func (s *station) holds(want Status) {
 	s.Helper()
 	got, err := s.Count()
 	lab.Must(s, err)
-	want.Name = s.Name
+	want.Name = s.Job.Name
 	equal(s, got, want)
 }
 
@@ -152,7 +156,7 @@ func (s *station) waitFor(in folder, n int) {
 }
 
 func (s *station) logged(kind journal.Kind) (events []journal.Event) {
-	text, _ := os.ReadFile(s.Log)
+	text, _ := os.ReadFile(s.Job.Log)
 	for line := range bytes.Lines(text) {
 		var event journal.Event
 		if json.Unmarshal(line, &event) == nil && event.Event == kind {
