@@ -94,7 +94,8 @@ func TestEachLoadErrorNamesItsLine(t *testing.T) {
 	} {
 		_, err := Parse("rules.toml", "/etc/protect", c[0])
 		problems, _ := errors.AsType[table.Problems](err)
-		line := 1 + strings.Count(c[0][:strings.Index(c[0], "#!")], "\n")
+		above, _, _ := strings.Cut(c[0], "#!")
+		line := 1 + strings.Count(above, "\n")
 		if len(problems) != 1 || problems[0].Line != line || !strings.Contains(problems[0].Text, c[1]) || !strings.Contains(problems[0].Hint, c[2]) {
 			t.Errorf("%.100s\ngot  %v\nwant line %d: %s, hint: %s", c[0], err, line, c[1], c[2])
 		}

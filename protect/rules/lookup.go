@@ -47,6 +47,14 @@ func (f *File) index() {
 	}
 }
 
+// With returns the file as it would be with only these of its rules, which are in file order.
+func (f *File) With(rules ...*Rule) *File {
+	smaller := *f
+	smaller.Rules = rules
+	smaller.index()
+	return &smaller
+}
+
 // RuleFor returns a queue's rule: its first exact rule, else the first that matches, else
 // nil. The rule may be disabled.
 func (f *File) RuleFor(id ID) *Rule {
