@@ -1,0 +1,162 @@
+// Package diff says what changes in behaviour between two rules files.
+package diff
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"protect/protect/rules"
+)
+
+// Risk is a kind of change.
+type Risk string
+
+// The kinds of change.
+const (
+	Lost      Risk = "lost"
+	Target    Risk = "target"
+	Threshold Risk = "threshold"
+	Added     Risk = "added"
+	Other     Risk = "other"
+)
+
+var riskiestFirst = []Risk{Lost, Target, Threshold, Added, Other}
+
+// Change is one difference, with all that it reaches. An empty Old or New is unset or off.
+type Change struct {
+	What
+	Rules  []string `json:"rules,omitempty"`  // queue names, and "match PATTERN"
+	Queues []string `json:"queues,omitempty"` // of those that were given
+}
+
+// What is a setting's old and new value or, with neither, a statement.
+type What struct {
+	Risk Risk   `json:"risk"`
+	Key  string `json:"key"`
+	Old  string `json:"old,omitempty"`
+	New  string `json:"new,omitempty"`
+}
+
+type differ struct {
+	old, new *rules.File
+	changes  map[What]*Change
+	settings map[*rules.Rule]effective // of match rules, which many queues share
+	added    map[What]*rules.Rule      // one of the rules behind each "now watched"
+	fresh    []rules.Place             // where only the new file has rules
+}
+
+// Compare lists the changes, riskiest first. For queues it also says which of them each reaches;
+// one without a Broker may be in any place.
+func Compare(old, new *rules.File, queues []rules.ID) []*Change {
+	d := &differ{old, new, map[What]*Change{}, map[*rules.Rule]effective{}, map[What]*rules.Rule{}, new.Places()}
+	stale := old.Places()
+	d.fresh = slices.DeleteFunc(d.fresh, func(p rules.Place) bool { return slices.Contains(stale, p) })
+	d.file()
+	d.exactRules()
+	d.patterns()
+	d.queues(queues)
+	changes := make([]*Change, 0, len(d.changes))
+	for _, c := range d.changes {
+		if r := d.added[c.What]; r != nil && len(c.Rules) == 1 && len(r.Servers) > 0 {
+			if run := (rules.Program{Path: r.Path, Script: r.Script, Args: r.Args, Command: r.Command}).String(); !hidden("command", run) {
+				c.New += ": " + run
+			}
+		}
+		slices.Sort(c.Rules)
+		slices.Sort(c.Queues)
+		changes = append(changes, c)
+	}
+	slices.SortFunc(changes, func(a, b *Change) int {
+		return cmp.Or(slices.Index(riskiestFirst, a.Risk)-slices.Index(riskiestFirst, b.Risk),
+			len(b.Queues)-len(a.Queues), len(b.Rules)-len(a.Rules),
+			strings.Compare(a.Key, b.Key), strings.Compare(a.Old, b.Old), strings.Compare(a.New, b.New))
+	})
+	return changes
+}
+
+func (d *differ) add(what What) *Change {
+	if hidden(what.Key, what.Old) || hidden(what.Key, what.New) {
+		what = What{Risk: what.Risk, Key: what.Key + " changed (not shown: it may be secret)"}
+	}
+	if d.changes[what] == nil {
+		d.changes[what] = &Change{What: what}
+	}
+	return d.changes[what]
+}
+
+func (d *differ) addRule(name string, list ...What) {
+	for _, what := range list {
+		c := d.add(what)
+		if len(c.Rules) == 0 || c.Rules[len(c.Rules)-1] != name {
+			c.Rules = append(c.Rules, name)
+		}
+	}
+}
+
+// pair is what one queue or pattern has in each file; either may be nil.
+type pair struct{ old, new *rules.Rule }
+
+// moves joins a pair that has only an old rule with one that has only a new rule: the same name
+// in another place is a change of broker or vhost.
+func moves(pairs []pair) []pair {
+	for i, left := range pairs {
+		j := slices.IndexFunc(pairs, func(p pair) bool { return p.old == nil && p.new != nil })
+		if left.old != nil && left.new == nil && j >= 0 {
+			pairs[i].new, pairs[j].new = pairs[j].new, nil
+		}
+	}
+	return pairs
+}
+
+// placesOf lists where either file has a rule with each name.
+func (d *differ) placesOf(name func(*rules.Rule) string) map[string][]rules.Place {
+	places := make(map[string][]rules.Place, len(d.new.Rules))
+	for _, r := range slices.Concat(d.old.Rules, d.new.Rules) {
+		if n := name(r); n != "" && !slices.Contains(places[n], r.Place) {
+			places[n] = append(places[n], r.Place)
+		}
+	}
+	return places
+}
+
+func (d *differ) queue(name string, places []rules.Place) (list []What) {
+	pairs := make([]pair, len(places))
+	for i, place := range places {
+		pairs[i] = pair{d.old.RuleFor(place.ID(name)), d.new.RuleFor(place.ID(name))}
+	}
+	for _, p := range moves(pairs) {
+		for _, place := range d.fresh { // the queue may have moved there, under a match
+			if p.old != nil && p.new == nil && !slices.Contains(places, place) {
+				p.new = d.new.RuleFor(place.ID(name))
+			}
+		}
+		list = append(list, d.rule(p, name)...)
+	}
+	return list
+}
+
+func (d *differ) exactRules() {
+	for name, places := range d.placesOf(func(r *rules.Rule) string { return r.Queue }) {
+		d.addRule(name, d.queue(name, places)...)
+	}
+}
+
+func (d *differ) queues(queues []rules.ID) {
+	everywhere := slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(d.old.Places(), d.new.Places())), rules.Place.Compare))
+	places := map[string][]rules.Place{}
+	for _, id := range queues {
+		if id.Broker == "" {
+			places[id.Name] = everywhere
+		} else if !slices.Contains(places[id.Name], id.Place) {
+			places[id.Name] = append(places[id.Name], id.Place)
+		}
+	}
+	for name, in := range places {
+		for _, what := range d.queue(name, in) {
+			if c := d.add(what); len(c.Queues) == 0 || c.Queues[len(c.Queues)-1] != name {
+				c.Queues = append(c.Queues, name)
+			}
+		}
+	}
+}
