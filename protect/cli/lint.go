@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"protect/protect/pass"
+	"protect/protect/review/lint"
+	"protect/protect/rules"
+	"protect/protect/table"
+	"protect/protect/words"
+)
+
+var lintFormats = []string{"text", "github"}
+
+func (a *app) lintCommand() *cli.Command {
+	return &cli.Command{
+		Name: "lint", Usage: "check the rules", ArgsUsage: "[FILE]", Action: a.lint,
+		Description: "Needs no network and no secret files, unless --live is given. Restarts nothing.\n" +
+			"Exits 2 for errors, 1 if a live check failed, and 0 otherwise, warnings or not.",
+		Flags: []cli.Flag{
+			rulesFlag(), formatFlag(lintFormats),
+			toggle("live", "also try the brokers, the state folder, and every server, path and script"),
+			toggle("all", "with --live, shorten no list"),
+		},
+	}
+}
+
+func (a *app) lint(c *cli.Context) error {
+	format, err := chosenFormat(c, lintFormats)
+	if err = errors.Join(err, arguments(c, 0, 1)); err != nil {
+		return err
+	}
+	path := c.Args().First()
+	if path == "" {
+		if path, err = rulesPath(c); err != nil {
+			return err
+		}
+	}
+	text, err := a.readInput(path)
+	if err != nil {
+		return err
+	}
+	file, err := rules.Parse(inputName(path), filepath.Dir(path), text)
+	problems, _ := errors.AsType[table.Problems](err)
+	if err == nil {
+		problems = lint.Check(file)
+	} else if problems == nil {
+		return err
+	}
+	lines := lint.GitHub(problems)
+	if format == "text" {
+		lines = lint.Text(problems, text)
+	}
+	serious := len(slices.DeleteFunc(slices.Clone(problems), func(p table.Problem) bool { return p.Warning }))
+	counts := words.Count(serious, "error") + ", " + words.Count(len(problems)-serious, "warning")
+	if file != nil {
+		counts = words.Count(len(file.Rules), "rule") + ", " + counts
+	}
+	switch err := a.printLines(append(lines, words.Printable(inputName(path))+": "+counts)...); {
+	case err != nil:
+		return err
+	case serious > 0:
+		return exitCode(2)
+	case c.Bool("live"):
+		return a.preflight(c, file)
+	}
+	return nil
+}
+
+func (a *app) preflight(c *cli.Context, file *rules.File) (failed error) {
+	trials := pass.Preflight(c.Context, file, a.progress)
+	a.progress("")
+	rows, grades := [][]string{}, map[int]pass.Grade{}
+	for _, t := range alike(trials) {
+		if t.Grade == pass.Failed {
+			failed = exitCode(1)
+		}
+		grades[len(rows)] = t.Grade
+		details := t.Details
+		if most := max(1, min(8, 30/len(trials))); len(details) > most+1 && !c.Bool("all") {
+			details = append(details[:most:most], fmt.Sprintf("and %d more; --all lists them", len(details)-most))
+		}
+		row := []string{string(t.Grade), t.Subject}
+		for line := range strings.SplitSeq(strings.Join(append([]string{t.Text}, details...), "\n  "), "\n") {
+			rows, row = append(rows, append(row, line)), []string{"", ""}
+		}
+	}
+	lines := words.Table(rows)
+	colours := map[pass.Grade]colour{pass.Works: green, pass.Doubted: yellow, pass.Failed: red}
+	for i, grade := range grades {
+		lines[i] = a.paint(colours[grade], string(grade)) + lines[i][len(grade):]
+	}
+	if err := a.printLines(lines...); err != nil {
+		return err
+	}
+	return failed
+}
+
+// alike folds failures that differ only in their subject, as when a key is refused on every server.
+func alike(trials []pass.Trial) (folded []pass.Trial) {
+	first := map[string]int{}
+	for _, t := range trials {
+		host, _, _ := strings.Cut(rules.Host(t.Subject), ":")
+		cause := strings.ReplaceAll(strings.ToLower(t.Text), host, "")
+		i, seen := first[cause]
+		switch {
+		case !seen || t.Grade != pass.Failed || t.Details != nil:
+			folded, first[cause] = append(folded, t), len(folded)
+		case strings.Contains(folded[i].Text, "\nthe same for "):
+			folded[i].Text += ", " + t.Subject
+		default:
+			folded[i].Text += "\nthe same for " + t.Subject
+		}
+	}
+	return folded
+}

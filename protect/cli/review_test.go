@@ -1,0 +1,7 @@
+//go:build unix
+
+package cli
+
+import "testing"
+
+func TestReviewScripts(t *testing.T) { runScripts(t, "review", nil) }

@@ -1,0 +1,171 @@
+// Package scenario plays a queue's history through the production verdicts, on a simulated clock.
+package scenario
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"protect/protect/decide"
+	"protect/protect/expr"
+	"protect/protect/journal"
+	"protect/protect/rules"
+	"protect/protect/table"
+)
+
+// unwatched is the verdict on a queue that has no enabled rule.
+const unwatched = "unwatched"
+
+// File is a file of scenarios.
+type File struct {
+	Name      string
+	Rules     string // the rules file that it names, as written
+	Scenarios []*Scenario
+}
+
+// Scenario is one queue over time.
+type Scenario struct {
+	Name  string
+	line  int
+	queue rules.ID  // its broker and vhost may be empty
+	start time.Time // a wall clock, in whatever zone the rules have
+	steps []step
+}
+
+// step is one pass: what the broker shows, and what is expected of it.
+type step struct {
+	line            int
+	at              time.Duration
+	queue, upstream object // nil does not exist
+	consumers       []decide.Consumer
+	down            bool
+
+	verdict, reason, runs string
+	restarts, events      []string // nil events are not checked
+}
+
+type object = map[string]any
+
+// Parse reads scenarios. The error is table.Problems.
+func Parse(name, text string) (*File, error) {
+	doc, top, err := table.Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	file := &File{Name: name}
+	top.Read(table.Fields{
+		"rules":    table.Into(&file.Rules, table.Value.Text),
+		"scenario": func(v table.Value) { file.Scenarios = table.List(v, readScenario) },
+	})
+	if len(file.Scenarios) == 0 && doc.Err() == nil {
+		doc.Add(1, "the file has no [[scenario]]", "")
+	}
+	return file, doc.Err()
+}
+
+func readScenario(v table.Value) *Scenario {
+	s := &Scenario{line: v.Line(), start: time.Date(2027, 6, 1, 12, 0, 0, 0, time.UTC)}
+	v.Read(table.Fields{
+		"name":   table.Into(&s.Name, table.Value.Text),
+		"queue":  func(v table.Value) { s.queue.Name, _ = v.Exact() },
+		"broker": table.Into(&s.queue.Broker, table.Value.Text),
+		"vhost":  table.Into(&s.queue.Vhost, table.Value.Text),
+		"start": func(v table.Value) {
+			var err error
+			if s.start, err = time.Parse("2006-01-02 15:04", v.Text()); err != nil {
+				v.Problem("it is read in the rules' timezone", `start must look like "2027-06-01 12:00"`)
+			}
+		},
+		"step": func(v table.Value) {
+			last := step{at: -time.Minute}
+			for _, item := range v.Items() {
+				last = readStep(item, last)
+				s.steps = append(s.steps, last)
+			}
+		},
+	})
+	switch {
+	case s.queue.Name == "":
+		v.Problem("", "the scenario names no queue")
+	case !slices.ContainsFunc(s.steps, func(s step) bool { return s.verdict != "" || s.restarts != nil || s.events != nil }):
+		v.Problem("add a [[scenario.step]] with verdict, restarts or events", "the scenario expects nothing")
+	case s.Name == "":
+		s.Name = s.queue.Name
+	}
+	return s
+}
+
+func readStep(v table.Value, last step) step {
+	s := step{line: v.Line(), at: last.at + time.Minute, queue: last.queue, upstream: last.upstream, consumers: last.consumers}
+	kinds, verdicts := []string{}, []string{unwatched}
+	for _, kind := range journal.WorstFirst {
+		kinds = append(kinds, string(kind))
+	}
+	verdicts = append(verdicts, "ok", "backlog", "stalled", "lagging", "silent", "unforwarded", "alert", "missing", "unknown")
+	exists := true
+	v.Read(table.Fields{
+		"at":          table.Into(&s.at, table.Value.Duration),
+		"json":        func(v table.Value) { s.queue = readJSON(v, s.queue) },
+		"upstream":    func(v table.Value) { s.upstream = readJSON(v, s.upstream) },
+		"consumers":   func(v table.Value) { s.consumers = table.List(v, readConsumer) },
+		"exists":      table.Into(&exists, table.Value.Bool),
+		"broker_down": table.Into(&s.down, table.Value.Bool),
+		"verdict":     func(v table.Value) { s.verdict = v.OneOf(verdicts...) },
+		"reason":      table.Into(&s.reason, table.Value.Text),
+		"restarts":    func(v table.Value) { s.restarts = table.List(v, table.Value.Text) },
+		"runs":        table.Into(&s.runs, table.Value.Text),
+		"events": func(v table.Value) {
+			s.events = table.List(v, func(item table.Value) string { return item.OneOf(kinds...) })
+		},
+	})
+	if !exists {
+		s.queue, s.consumers = nil, nil
+	}
+	if s.at <= last.at {
+		v.Problem("at counts from the start of the scenario", "the step is not later than the one before it")
+	}
+	return s
+}
+
+func readConsumer(v table.Value) decide.Consumer {
+	c := decide.Consumer{Visible: true, Alone: true}
+	v.Read(table.Fields{
+		"server": table.Into(&c.Peer, table.Value.Text),
+		"held":   func(v table.Value) { c.Held = int64(v.Int(0)) },
+		"acks":   func(v table.Value) { c.Acks = int64(v.Int(0)) },
+	})
+	return c
+}
+
+// readJSON takes a table as changes to the last step's JSON, and a string as all of it.
+func readJSON(v table.Value, last object) (queue object) {
+	switch value := v.JSON().(type) {
+	case object:
+		return merge(v, nil, last, value)
+	case string:
+		if err := json.Unmarshal([]byte(value), &queue); err != nil || queue == nil {
+			v.Problem("", "%s is not a JSON object", v.Key)
+		}
+	default:
+		v.Problem("", "%s must be a table, or JSON in a string", v.Key)
+	}
+	return queue
+}
+
+func merge(v table.Value, at expr.Field, last, changes object) object {
+	merged := object{}
+	maps.Copy(merged, last)
+	for key, value := range changes {
+		field := append(slices.Clip(at), key)
+		if meant, misspelt := rules.Misspelt(field); misspelt {
+			v.Problem(strings.TrimSuffix("did you mean "+meant+"?", "did you mean ?"), "no RabbitMQ has the field %s", field)
+		} else if inner, isObject := value.(object); isObject {
+			before, _ := last[key].(object)
+			value = merge(v, field, before, inner)
+		}
+		merged[key] = value
+	}
+	return merged
+}
