@@ -78,7 +78,10 @@ func DryRun(ctx context.Context, file *rules.File) (*Result, error) {
 }
 
 func (s *store) logAndAlert(ctx context.Context, status *notify.Status) error {
-	logErr := s.log()
+	logErr, saveErr := s.log()
+	if saveErr != nil {
+		return saveErr // no heartbeat, and nothing is sent that could not be marked as sent
+	}
 	ctx, cancel := context.WithTimeout(ctx, notifyFor)
 	defer cancel()
 	pending := notify.Pending(&s.Outbox)

@@ -33,5 +33,5 @@ func change(file *rules.File, apply func(*decide.Memory, time.Time) []journal.Ev
 	if err := s.save(); err != nil {
 		return nil, errors.Join(s.damaged, err)
 	}
-	return events, errors.Join(s.damaged, s.log())
+	return events, errors.Join(s.damaged, errors.Join(s.log()))
 }

@@ -75,13 +75,13 @@ func (s *store) save() error {
 }
 
 // log moves the unlogged events to the log, and saves.
-func (s *store) log() error {
+func (s *store) log() (logErr, saveErr error) {
 	if len(s.Unlogged) == 0 {
-		return nil
+		return nil, nil
 	}
 	err := journal.Append(s.file.Log, s.Unlogged)
 	if s.Unlogged = s.Unlogged[max(0, len(s.Unlogged)-maxUnlogged):]; err == nil {
 		s.Unlogged = nil
 	}
-	return errors.Join(err, s.save())
+	return err, s.save()
 }
