@@ -8,7 +8,7 @@ zabbix_export:
     - uuid: ed744e9a58124997b00914d037c369b7
       template: protect
       name: protect
-      description: RabbitMQ queues, as the protect watchdog judges them.
+      description: RabbitMQ queues, as the protect watchdog judges them. Raise CacheSize before linking it for many queues; see docs/zabbix.md.
       groups:
         - name: Templates/Applications
       macros:
@@ -51,9 +51,6 @@ zabbix_export:
           history: 14d
           value_type: TEXT
           trends: '0'
-          preprocessing:
-            - type: DISCARD_UNCHANGED_HEARTBEAT
-              parameters: [1h]
           triggers:
             - uuid: 8e0e058c01804af19770204288e0f923
               name: 'protect is holding back restarts'
@@ -208,9 +205,6 @@ zabbix_export:
               value_type: TEXT
               trends: '0'
               tags: [{tag: broker, value: '{#BROKER}'}]
-              preprocessing:
-                - type: DISCARD_UNCHANGED_HEARTBEAT
-                  parameters: [1h]
               trigger_prototypes:
                 - uuid: cb0977d2df214b3f90f1ee50320f4eb2
                   name: 'Broker {#BROKER} cannot be read'

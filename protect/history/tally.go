@@ -60,7 +60,7 @@ func (t *Tally) Add(e journal.Event) {
 		if q := t.queues[queueID{e.Broker, e.Vhost, e.Queue}]; q != nil {
 			t.resolve(q, e)
 		}
-	case journal.Restart, journal.RestartFailed:
+	case journal.Restart, journal.RestartFailed, journal.WouldRestart:
 		t.restart(t.queue(e, e.Queue), e, true)
 		for _, name := range e.Shared {
 			t.restart(t.queue(e, name), e, false)
@@ -157,6 +157,12 @@ func (t *Tally) resolve(q *queue, e journal.Event) {
 // server's row and the total, so that sharing a program does not multiply it.
 func (t *Tally) restart(q *queue, e journal.Event, named bool) {
 	stall := q.find(journal.Stalled, "")
+	if stall != nil {
+		t.count(stall, t.server(e.Server))
+	}
+	if e.Event == journal.WouldRestart { // a trial shows which servers fail, and judges nothing
+		return
+	}
 	if q.round == nil || !q.round.time.Equal(e.Time) {
 		q.judge(false)
 		q.round = &round{time: e.Time, judged: stall != nil || !strings.HasPrefix(e.Reason, "by hand")}
@@ -164,13 +170,9 @@ func (t *Tally) restart(q *queue, e journal.Event, named bool) {
 	if e.Time.Before(t.since) {
 		return
 	}
-	server := t.server(e.Server)
-	if stall != nil {
-		t.count(stall, server)
-	}
 	q.round.add(q.row, e.Event)
 	if named {
-		q.round.add(server, e.Event)
+		q.round.add(t.server(e.Server), e.Event)
 		q.round.add(t.total, e.Event)
 	}
 }

@@ -46,6 +46,7 @@ func TestTally(t *testing.T) {
 		{"the last round is not judged yet", "0 stalled q; 0 restart_failed q A; 2 restart q A", "q 1/1 2=0+0+1; A 1/1 2=0+0+1"},
 		{"one program, two queues", "0 stalled p; 0 stalled q; 0 restart p+q A; 1 resolved p stalled; 2 restart q A; 3 resolved q stalled",
 			"q 1/0 2=1+1+0 180s 180s; p 1/0 1=1+0+0 60s 60s; A 2/0 2=2+0+0 120s 180s"},
+		{"a trial", "0 stalled q; 0 would_restart q A; 2 would_restart q A; 3 resolved q stalled", "q 1/0 0=0+0+0 180s 180s; A 1/0 0=0+0+0 180s 180s"},
 		{"by hand with nothing wrong", "0 restart q A by hand; 5 stalled q; 6 resolved q stalled", "q 1/0 1=0+0+0 60s 60s; A 0/0 1=0+0+0"},
 		{"by hand during a stall", "0 stalled q; 1 restart q A by hand; 2 resolved q stalled", "q 1/0 1=1+0+0 120s 120s; A 1/0 1=1+0+0 120s 120s"},
 		{"another finding's end is no recovery", "0 stalled q; 0 silent q; 0 restart q A; 1 resolved q silent", "q 2/1 1=0+0+0 60s 60s; A 1/1 1=0+0+0"},

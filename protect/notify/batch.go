@@ -90,9 +90,8 @@ func describe(file *rules.File, e entry) string {
 	when, reason := "at "+clock(e.Time), e.Reason
 	switch {
 	case e.resolved():
-		what, when = "resolved", fmt.Sprintf("%s, was %s for %s", when, what, words.About(time.Duration(e.Seconds)*time.Second))
-		if e.Began != nil {
-			reason = e.Began.Reason
+		if what = strings.TrimSpace("resolved " + e.Name); e.Began != nil {
+			reason += "; it began with: " + e.Began.Reason
 		}
 	case !e.Since.IsZero():
 		what, when = "still "+what, "since "+clock(e.Since)
@@ -131,7 +130,8 @@ func nextStep(file *rules.File, entries []entry) string {
 	}
 	if i := slices.IndexFunc(entries, func(e entry) bool { return e.Queue != "" }); i >= 0 {
 		e, command := entries[i], "protect check"+flags
-		if ambiguous(file, e.Event) {
+		place := rules.Place{Broker: e.Broker, Vhost: e.Vhost}
+		if ambiguous(file, e.Event) || file.RuleFor(place.ID(e.Queue)) == nil {
 			command += " --broker " + shellWord(e.Broker) + " --vhost " + shellWord(e.Vhost)
 		}
 		if strings.HasPrefix(e.Queue, "-") {

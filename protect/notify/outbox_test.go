@@ -59,11 +59,11 @@ func TestWhatWaitsIsTold(t *testing.T) {
 	stall, end := began(journal.Stalled, "q", 0), ended(journal.Stalled, "q", 1)
 	for want, notices := range map[string][]journal.Notice{
 		"1 stalled\nstalled q at 01-02 12:00: why":                                         {stall},
-		"1 resolved\nresolved q at 01-02 12:01, was stalled for 1m: well again":            {end},
-		"1 resolved\nresolved q at 01-02 12:01, was stalled for 1m: why":                   {stall, end},
+		"1 resolved\nresolved q at 01-02 12:01: well again":                                {end},
+		"1 resolved\nresolved q at 01-02 12:01: well again; it began with: why":            {stall, end},
 		"1 stalled\nstalled q at 01-02 12:02: why":                                         {end, began(journal.Stalled, "q", 2)},
 		"1 stalled\nstalled q at 01-02 12:02 (2 times): why":                               {stall, end, began(journal.Stalled, "q", 2)},
-		"1 resolved\nresolved q at 01-02 12:01, was stalled for 1m (2 times): why":         {stall, end, stall, end},
+		"1 resolved\nresolved q at 01-02 12:01 (2 times): well again; it began with: why":  {stall, end, stall, end},
 		"1 stalled, 1 silent\nstalled q at 01-02 12:00: why\nsilent q at 01-02 12:00: why": {began(journal.Silent, "q", 0), stall},
 		"1 unknown\nunknown broker main at 01-02 12:00: why":                               {began(journal.Unknown, "", 0)},
 		"2 restart_failed\nrestart_failed q on a at 01-02 12:00 (2 times): why\nrestart_failed q on b at 01-02 12:00: why": {

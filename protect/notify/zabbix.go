@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"protect/protect/journal"
 	"protect/protect/rules"
@@ -34,7 +35,7 @@ func (to *items) add(key, value string) { to.list = append(to.list, item{to.host
 // may refuse a queue's until discovery has made the items, but never the host's own.
 func sendToZabbix(ctx context.Context, file *rules.File, n *rules.Notifier, pending []entry, status Status) error {
 	discovered, own := &items{host: n.Host}, &items{host: n.Host}
-	addQueues(discovered, own, status.Queues, pending)
+	addQueues(discovered, own, status, pending)
 	addGeneral(discovered, own, slices.Sorted(maps.Keys(file.Brokers)), status.General)
 	if len(pending) > 0 {
 		own.add("protect.summary", newBatch(file, pending).Summary)
@@ -65,7 +66,7 @@ func label(name string, limit int) string {
 	return words.Shorten(strings.ReplaceAll(inert(name), "$", "＄"), limit)
 }
 
-func addQueues(values, own *items, queues []Queue, pending []entry) {
+func addQueues(values, own *items, status Status, pending []entry) {
 	missed, ended := map[string][]journal.Kind{}, map[string]bool{}
 	for _, e := range pending {
 		if id := itemID(e.Broker, e.Vhost, e.Queue); e.Queue != "" && e.resolved() {
@@ -76,7 +77,7 @@ func addQueues(values, own *items, queues []Queue, pending []entry) {
 		}
 	}
 	rows := []map[string]string{}
-	for _, q := range queues {
+	for _, q := range status.Queues {
 		id := itemID(q.Broker, q.Vhost, q.Name)
 		rows = append(rows, map[string]string{
 			"{#ID}": id, "{#BROKER}": label(q.Broker, 100), "{#VHOST}": label(q.Vhost, 100), "{#QUEUE}": label(q.Name, 200),
@@ -87,13 +88,13 @@ func addQueues(values, own *items, queues []Queue, pending []entry) {
 			values.add("protect.messages["+id+"]", fmt.Sprint(*q.Messages))
 		}
 		if missed[id] != nil { // it began and ended while Zabbix was away: raise it, then clear it
-			values.add("protect.alerts["+id+"]", alertList(slices.Concat(q.Open, missed[id])))
+			values.add("protect.alerts["+id+"]", alertList(slices.Concat(q.Open, missed[id]), status.Time))
 		}
-		values.add("protect.alerts["+id+"]", alertList(q.Open))
+		values.add("protect.alerts["+id+"]", alertList(q.Open, status.Time))
 		delete(ended, id)
 	}
 	for id := range ended { // no longer watched, so no later pass would clear its problems
-		values.add("protect.alerts["+id+"]", alertList(nil))
+		values.add("protect.alerts["+id+"]", noAlerts)
 	}
 	own.add("protect.queues", discovery(rows))
 }
@@ -110,8 +111,15 @@ func reasonOf(q Queue) string {
 	return reason
 }
 
-func alertList(kinds []journal.Kind) string {
-	return cmp.Or(strings.Join(kindNames(kinds), " "), "none")
+const noAlerts = "none"
+
+// alertList differs each pass while an alert is open. The template discards unchanged values,
+// and discovery makes items before their triggers, so a trigger can miss the first value.
+func alertList(kinds []journal.Kind, now time.Time) string {
+	if len(kinds) == 0 {
+		return noAlerts
+	}
+	return fmt.Sprintf("%s at %d", strings.Join(kindNames(kinds), " "), now.Unix())
 }
 
 func addGeneral(values, own *items, brokers []string, open []journal.Event) {

@@ -3,14 +3,19 @@
 package notify
 
 import (
+	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"protect/protect/journal"
 	"protect/protect/lab"
+	"protect/protect/standin"
 )
 
 func TestRealZabbix(t *testing.T) {
@@ -18,12 +23,83 @@ func TestRealZabbix(t *testing.T) {
 	for _, part := range []struct {
 		name string
 		test func(*testing.T, *zabbixLab)
-	}{{"names", everyNameAndTrigger}, {"5000", manyQueues}} {
+	}{{"outage", outage}, {"agent", userParameter}, {"names", everyNameAndTrigger}, {"5000", manyQueues}} {
 		t.Run(part.name, func(t *testing.T) {
 			own := *z
 			own.t = t
 			part.test(t, &own)
 		})
+	}
+}
+
+// outage runs the binary against a real broker.
+func outage(t *testing.T, z *zabbixLab) {
+	rabbit := lab.StartRabbit(t, "collect_statistics_interval = 500")
+	channel := rabbit.Channel("127.0.0.1", "/")
+	publish := func(queue string, count int) {
+		_, err := channel.QueueDeclare(queue, true, false, false, false, nil)
+		for range count {
+			err = errors.Join(err, channel.Publish("", queue, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent}))
+		}
+		lab.Must(t, err)
+	}
+	publish("地面", 0)
+	publish("quiet", 1)
+	site := newSite(t, `[broker.main]
+		url = %q
+		[notify.zabbix]
+		zabbix = %q
+		host = "watchdog"
+		[defaults]
+		for = "2s"
+		[[rule]]
+		queue = "地面"
+		[[rule]]
+		queue = "quiet"
+		when = "false"
+		silent_after = "15s"`, rabbit.URL, z.trapper)
+	if code, out := site.protect("run"); code != 1 || !strings.Contains(out, `refused the values for host "watchdog"`) {
+		t.Fatalf("a wrong host name gave exit code %d: %s", code, out)
+	}
+	host := z.addHost("watchdog", "30s")
+	run := func() { site.protect("run") }
+	healthy := func() { publish("quiet", 1); site.must(0, "run") }
+	lab.Eventually(t, time.Minute, "the first pass to be accepted", func() bool { code, _ := site.protect("run"); return code == 0 })
+	z.await(host, healthy)
+
+	publish("地面", 50)
+	z.await(host, run, "地面 is stalled", "quiet is silent")
+	if reasons := z.get("item", "lastvalue", object{"hostids": host, "search": object{"key_": "protect.reason"}}); !strings.Contains(fmt.Sprint(reasons), "50 messages") {
+		t.Errorf("the reasons are %q", reasons)
+	}
+
+	rabbit.Kill()
+	z.await(host, run, "地面 is stalled", "quiet is silent", "Broker main cannot be read")
+	rabbit.Start()
+	channel = rabbit.Channel("127.0.0.1", "/")
+	_, err := channel.Consume("地面", "", true, false, false, false, nil)
+	lab.Must(t, err)
+	z.await(host, func() { publish("quiet", 1); run() })
+
+	z.await(host, func() {}, "protect has stopped running")
+	z.await(host, healthy)
+}
+
+// userParameter gives the example's line to a real agent.
+func userParameter(t *testing.T, _ *zabbixLab) {
+	broker := standin.StartBroker()
+	defer broker.Close()
+	broker.Set("AGME_PQC_E.0001 地面", standin.Queue{Messages: 42, Published: 77})
+	site, port := newSite(t, "broker.main.url = %q", broker.URL), fmt.Sprint(lab.Port(t))
+	line := strings.NewReplacer("/usr/local/bin/protect", site.binary, "/etc/protect", site.dir).Replace(read(t, lab.Root(), "examples/zabbix/userparameter.conf"))
+	conf := lab.Write(t, site.dir+"/agent.conf", line+"Server=127.0.0.1\nListenIP=127.0.0.1\nHostname=lab\nAllowRoot=1\nTimeout=30\nLogType=console\nPidFile="+site.dir+"/pid\nListenPort="+port+"\n", 0o644)
+	lab.Daemon(t, site.dir+"/agent.log", nil, lab.Need(t, "zabbix_agentd", "zabbix-agent"), "-f", "-c", conf)
+	lab.Eventually(t, time.Minute, "the agent", func() bool { return lab.Listening("127.0.0.1:" + port) })
+	for filter, want := range map[string]string{".messages": "42\n", ".message_stats.publish": "77\n", ".state": "running\n"} {
+		out, err := exec.Command("zabbix_get", "-s", "127.0.0.1", "-p", port, "-k", "protect.query[AGME_PQC_E.0001 地面,"+filter+"]").CombinedOutput()
+		if string(out) != want {
+			t.Errorf("%s gave %q, %v", filter, out, err)
+		}
 	}
 }
 
@@ -41,13 +117,27 @@ func everyNameAndTrigger(t *testing.T, z *zabbixLab) {
 	}
 	host := z.addHost("names", "1h")
 	lab.Eventually(t, time.Minute, "the first pass to be accepted", func() bool { return Deliver(t.Context(), file, o, status) == nil })
-	send := func() { lab.Must(t, Deliver(t.Context(), file, o, status)) }
+	send := func() {
+		status.Time = time.Now()
+		lab.Must(t, Deliver(t.Context(), file, o, status))
+	}
 	z.await(host, send, want...)
 
 	q.Open, status.General = alertKindsOfAQueue, []journal.Event{{Event: journal.Held, Reason: "3 wait"}}
 	z.await(host, send, append(slices.Clone(want), "Restarts do not help q", "q is stalled", "q is missing", "Nothing is forwarded to q", "q is silent",
 		"An alert of its rule holds for q", "The state of q is unknown", "q is lagging", "protect is holding back restarts")...)
 	q.Open, status.General = nil, nil
+	z.await(host, send, want...)
+
+	// A trigger that was not there for the first value fires on a later one.
+	trigger := z.get("trigger", "triggerid", object{"hostids": host, "filter": object{"description": "q is lagging"}})[0]
+	z.call("trigger.update", object{"triggerid": trigger, "status": 1}, new(object))
+	time.Sleep(5 * time.Second) // for the server to reload its configuration
+	q.Open = []journal.Kind{journal.Lagging, journal.Missing}
+	z.await(host, send, append(slices.Clone(want), "q is missing")...)
+	z.call("trigger.update", object{"triggerid": trigger, "status": 0}, new(object))
+	z.await(host, send, append(slices.Clone(want), "q is missing", "q is lagging")...)
+	q.Open = nil
 	z.await(host, send, want...)
 
 	// An incident that Zabbix missed is raised and cleared in one pass.
@@ -73,9 +163,9 @@ func manyQueues(t *testing.T, z *zabbixLab) {
 	lab.Eventually(t, time.Minute, "the host", func() bool { return Deliver(t.Context(), file, new(Outbox), status) == nil })
 	z.await(host, func() {
 		time.Sleep(5 * time.Second)
-		start := time.Now()
+		status.Time = time.Now()
 		lab.Must(t, Deliver(t.Context(), file, new(Outbox), status))
-		t.Logf("a pass took %v", time.Since(start))
+		t.Logf("a pass took %v", time.Since(status.Time))
 	}, status.Queues[4999].Name+" is stalled")
 	t.Logf("5,000 queues take %d MB of CacheSize", (z.cacheUsed()-before)>>20)
 }

@@ -89,7 +89,7 @@ func TestZabbixWireFormat(t *testing.T) {
 	const odd = "main/%2F/%22%E5%9C%B0%22%2C%7B%5D%0A%5C"
 	want := []string{
 		"h protect.reason[main/%2F/q] why", "h protect.verdict[main/%2F/q] unknown",
-		"h protect.alerts[main/%2F/q] stalled silent", "h protect.alerts[main/%2F/q] stalled",
+		"h protect.alerts[main/%2F/q] stalled silent at 1798891200", "h protect.alerts[main/%2F/q] stalled at 1798891200",
 		"h protect.reason[" + odd + "] paused; ok", "h protect.verdict[" + odd + "] ok", "h protect.messages[" + odd + "] 3", "h protect.alerts[" + odd + "] none",
 		"h protect.alerts[main/%2F/gone] none", "h protect.broker[main] unknown: refused",
 
