@@ -127,6 +127,8 @@ func (p *proof) refusal(user string) error {
 	hint := "check the user, and that the public key is in that user's ~/.ssh/authorized_keys on the server"
 	if len(p.offered) == 0 {
 		why, hint = "there is no key or password for the user "+user, "set key or password_file in [ssh]"
+	} else if len(p.methods) > 1 {
+		hint = "check the user and the password in [ssh], and that the server allows passwords"
 	}
 	if len(p.skipped) > 0 {
 		why += " (" + strings.Join(p.skipped, "; ") + ")"

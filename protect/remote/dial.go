@@ -69,7 +69,7 @@ func (d *dialer) login(ctx context.Context, server string) (*shell, error) {
 // open gives up when limit ends, whatever the server, DNS or an agent is stuck in.
 func (d *dialer) open(ctx, limit context.Context, server string) (*shell, error) {
 	if limit.Err() != nil {
-		return nil, context.Cause(limit)
+		return nil, whyEnded(limit)
 	} else if server == Local {
 		return localShell(d.Config)
 	}
@@ -92,7 +92,7 @@ func (d *dialer) open(ctx, limit context.Context, server string) (*shell, error)
 	case err := <-opened:
 		return sh, err
 	case <-limit.Done():
-		return nil, context.Cause(limit)
+		return nil, whyEnded(limit)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -64,7 +65,10 @@ func (t trust) verify(_ string, remote net.Addr, key ssh.PublicKey) error {
 	}
 	seen, entry := key.Type()+" "+ssh.FingerprintSHA256(key), xknownhosts.Normalize(t.name)
 	// The line holds the very key whose fingerprint is shown, and needs no route to the server.
-	add := fmt.Sprintf("echo %s >> %s", shellescape.Quote(xknownhosts.Line([]string{t.name}, key)), shellescape.Quote(t.file))
+	add := fmt.Sprintf(`printf '\n%%s\n' %s >> %s`, shellescape.Quote(xknownhosts.Line([]string{t.name}, key)), shellescape.Quote(t.file))
+	if _, err := os.Stat(filepath.Dir(t.file)); err != nil {
+		add = "mkdir -p -m 700 " + shellescape.Quote(filepath.Dir(t.file)) + " && " + add
+	}
 	var mismatch *xknownhosts.KeyError
 	switch {
 	case !errors.As(err, &mismatch):

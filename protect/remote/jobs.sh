@@ -1,7 +1,7 @@
 # The server's side of a pass. /bin/sh reads this on its standard input, so no name in it
 # is on a command line for "pkill -f" to find. It writes no file, so a full disk does not
 # stop a restart. Variables start with _ to stay clear of those the profile exports.
-# $_mark, $_cr, $_bom and $_spare are set ahead of this text.
+# $_mark, $_cr, $_bom, $_bom16 and $_spare are set ahead of this text.
 
 # 3 carries replies, and 4 ends when protect stops waiting. A lock inherited from
 # flock(1) must not reach the programs.
@@ -22,8 +22,8 @@ check() {
 	IFS= read -r _first <"$3"
 	case $_first in
 	?ELF*) ;;
+	"$_bom"* | "$_bom16"*) say "$1" refused bom; return 1 ;;
 	*"$_cr") say "$1" refused crlf; return 1 ;;
-	"$_bom"*) say "$1" refused bom; return 1 ;;
 	'#!'*)
 		set -f
 		set -- "$1" ${_first#??}
@@ -57,14 +57,14 @@ script() {
 	*)
 		# A binary has zero bytes. Text goes to bash if there is one, as it would by hand.
 		[ -r "$1" ] || become "$@"
-		case $(od -An -N128 -tx1 "$1") in *' 00'*) become "$@" ;; esac
+		case $(od -An -N128 -tx1 <"$1") in *' 00'*) become "$@" ;; esac
 		_with=$(command -v bash) || _with=/bin/sh
 		_first=
 		;;
 	esac
 	set -f
 	case "$_with " in *[/\ ]sh\ * | *[/\ ][bd]ash\ * | *[/\ ]ksh\ *)
-		if LC_ALL=C grep -q '^[^#]*pkill.* -[a-z-]*f' "$1"; then
+		if LC_ALL=C grep -q '^[^#]*pkill.* -[a-z-]*f' <"$1"; then
 			_with=${_with% -} && _with=${_with% --}
 			shell_text "$_spare" $_with -c 'eval "$_text"' "$@"
 		fi
@@ -84,6 +84,16 @@ launch() {
 	script "$@"
 }
 
+# report STATUS JOB FOLDER SCRIPT. A script with CRLF on later lines only may work, so it is
+# run, and they are named if it fails.
+report() {
+	if [ "$1" != 0 ] && [ -n "$4" ] && cd "$HOME" && cd "$3" && LC_ALL=C grep -Iq "$_cr\$" <"$4"; then
+		say "$2" exit "$1 crlf"
+	else
+		say "$2" exit "$1"
+	fi
+}
+
 # The mark ends the output, since a child may hold the pipe open for ever. Some seds read
 # one line ahead.
 mark() { printf '\n%s\n\n' "$_mark"; }
@@ -93,7 +103,7 @@ mark() { printf '\n%s\n\n' "$_mark"; }
 collect() {
 	export LC_ALL=C
 	(ulimit -v 524288; exec sed -n "/$_mark/q;p") | tail -c 2100 |
-		while IFS= read -r _line; do say "$1" line "$_line"; done
+		(while IFS= read -r _line; do say "$1" line "$_line"; done)
 	exec 5<&0
 	cat <&5 >/dev/null 3>&- 4<&- 5<&- &
 	say "$1" end
@@ -104,7 +114,7 @@ job() {
 	{
 		{ read -r _line <&4; mark; } &
 		(launch "$@")
-		(say "$1" exit $?)
+		(report $? "$@")
 		mark
 	} | collect "$1"
 }

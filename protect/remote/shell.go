@@ -39,6 +39,18 @@ var (
 	errMute = errors.New("the server stopped answering")
 )
 
+// whyEnded says in an operator's words why ctx ended.
+func whyEnded(ctx context.Context) error {
+	cause := context.Cause(ctx)
+	switch {
+	case errors.Is(cause, context.DeadlineExceeded):
+		return errors.New("the time ran out")
+	case errors.Is(cause, context.Canceled):
+		return errors.New("protect was interrupted")
+	}
+	return cause
+}
+
 // shell is a logged-in /bin/sh on a server. All of the server's jobs go through it, so
 // the profile runs once and sshd's MaxSessions limits nothing.
 type shell struct {
@@ -97,7 +109,7 @@ func (s *shell) ready(ctx context.Context) error {
 				said = ": " + words.Shorten(words.Printable(line), 200)
 			}
 		case <-ctx.Done():
-			return words.Hint(fmt.Errorf("the login shell did not get ready: %w%s", context.Cause(ctx), said),
+			return words.Hint(fmt.Errorf("the login shell did not get ready: %w%s", whyEnded(ctx), said),
 				"look for something slow in the login profile, or raise timeout in [ssh]")
 		}
 	}
@@ -110,7 +122,7 @@ func (s *shell) send(function, separator string, tasks []*task) {
 	for i, t := range tasks {
 		calls[i] = t.call(function, i)
 	}
-	s.input <- fmt.Sprintf("{\n_mark=%s _cr='\r' _bom='\ufeff' _spare=%s\n%s\n%s\nexit\n}\n",
+	s.input <- fmt.Sprintf("{\n_mark=%s _cr='\r' _bom='\ufeff' _bom16='\xff\xfe' _spare=%s\n%s\n%s\nexit\n}\n",
 		s.mark, shellescape.Quote(spareText), jobsText, strings.Join(calls, separator))
 }
 
@@ -137,7 +149,7 @@ func (s *shell) listen(ctx context.Context, tasks []*task, done func(*task) bool
 		case <-time.After(time.Until(until())):
 			return errMute
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			return whyEnded(ctx)
 		}
 	}
 }

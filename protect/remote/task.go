@@ -14,7 +14,10 @@ import (
 	"protect/protect/words"
 )
 
-const maxOutput = 2048
+const (
+	maxOutput = 2048
+	convert   = "convert it on the server with dos2unix"
+)
 
 // task is a job and what the server has said about it so far.
 type task struct {
@@ -98,21 +101,24 @@ func (t *task) refusal(why string) error {
 	case "script":
 		return fmt.Errorf("there is no script %s", script)
 	case "crlf":
-		return words.Hint(fmt.Errorf("%s has Windows line endings (CRLF)", script), "convert it on the server with dos2unix")
+		return words.Hint(fmt.Errorf("%s has Windows line endings (CRLF)", script), convert)
 	case "bom":
-		return words.Hint(fmt.Errorf("%s starts with a byte order mark", script), "convert it on the server with dos2unix")
+		return words.Hint(fmt.Errorf("%s starts with a byte order mark", script), convert)
 	case "interpreter":
 		return fmt.Errorf("the #! line of %s names a program that is not on the server", script)
 	}
 	return fmt.Errorf("no permission to read the script %s", script)
 }
 
-func exitError(status string) error {
+func exitError(reply string) error {
+	status, crlf := strings.CutSuffix(reply, " crlf")
 	err := fmt.Errorf("exit status %s", words.Printable(status))
-	switch status {
-	case "0":
+	switch {
+	case status == "0":
 		return nil
-	case "137", "143": // SIGKILL and SIGTERM
+	case crlf:
+		return words.Hint(err, "some lines of the script have Windows line endings (CRLF); %s", convert)
+	case status == "137" || status == "143": // SIGKILL and SIGTERM
 		return words.Hint(fmt.Errorf("killed (%w)", err),
 			"a script that kills by name may match its own file name; make it skip its own process, $$")
 	}
