@@ -77,17 +77,16 @@ func (a *app) preflight(c *cli.Context, file *rules.File) (failed error) {
 	trials := pass.Preflight(c.Context, file, a.progress)
 	a.progress("")
 	rows, grades := [][]string{}, map[int]pass.Grade{}
-	for _, t := range alike(trials) {
+	if !c.Bool("all") {
+		trials = oneScreen(trials)
+	}
+	for _, t := range trials {
 		if t.Grade == pass.Failed {
 			failed = exitCode(1)
 		}
 		grades[len(rows)] = t.Grade
-		details := t.Details
-		if most := max(1, min(8, 30/len(trials))); len(details) > most+1 && !c.Bool("all") {
-			details = append(details[:most:most], fmt.Sprintf("and %d more; --all lists them", len(details)-most))
-		}
 		row := []string{string(t.Grade), t.Subject}
-		for line := range strings.SplitSeq(strings.Join(append([]string{t.Text}, details...), "\n  "), "\n") {
+		for line := range strings.SplitSeq(strings.Join(append([]string{t.Text}, t.Details...), "\n  "), "\n") {
 			rows, row = append(rows, append(row, line)), []string{"", ""}
 		}
 	}
@@ -100,6 +99,22 @@ func (a *app) preflight(c *cli.Context, file *rules.File) (failed error) {
 		return err
 	}
 	return failed
+}
+
+// oneScreen shares about 30 lines among the trials.
+func oneScreen(trials []pass.Trial) []pass.Trial {
+	trials = alike(trials)
+	most := min(8, 30/len(trials)-1)
+	for i, t := range trials {
+		switch {
+		case len(t.Details) > 0 && most < 1:
+			first, _, _ := strings.Cut(t.Details[0], "\n")
+			trials[i].Text, trials[i].Details = t.Text+", such as "+first, nil
+		case len(t.Details) > 0 && len(t.Details) > most+1:
+			trials[i].Details = append(t.Details[:most:most], fmt.Sprintf("and %d more; --all lists them", len(t.Details)-most))
+		}
+	}
+	return trials
 }
 
 // alike folds failures that differ only in their subject, as when a key is refused on every server.
