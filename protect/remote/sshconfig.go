@@ -78,7 +78,7 @@ func include(globs []string, base string, depth int) (files []directive, err err
 }
 
 func parseDirectives(text string) (directives []directive) {
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
 		line = strings.TrimSpace(line)
 		end := strings.IndexAny(line, " \t=")
 		if end < 0 || line[0] == '#' {

@@ -38,10 +38,11 @@ func TestSSHConfigAgreesWithSSH(t *testing.T) {
 	text := strings.ReplaceAll(sampleConfig, "DIR", dir)
 	clean := lab.Write(t, filepath.Join(dir, "clean"), text, 0o600)
 	windows := lab.Write(t, filepath.Join(dir, "windows"), "\ufeff"+strings.ReplaceAll(text, "\n", " \r\n"), 0o600)
+	mac := lab.Write(t, filepath.Join(dir, "mac"), strings.ReplaceAll(text, "\n", "\r"), 0o600)
 	for _, server := range []string{"DPC14", "DPC15", "dpc14", "dpc06", "dpc07", "dpc0", "dpc05", "root@db", "me@db", "other", "::1"} {
 		want, err := exec.Command(ssh, "-G", "-F", clean, server).Output()
 		lab.Must(t, err)
-		for _, file := range []string{clean, windows} {
+		for _, file := range []string{clean, windows, mac} {
 			got, err := newDialer(Config{ConfigFile: file}).resolve(server, "")
 			lab.Must(t, err)
 			for _, line := range []string{"user " + got.user, "hostname " + got.host, "port " + got.port, "proxyjump " + got.get("proxyjump")} {
