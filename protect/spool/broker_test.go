@@ -3,7 +3,10 @@
 package spool
 
 import (
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,11 +22,14 @@ type world struct {
 	*lab.Rabbit
 	national *lab.Rabbit
 	binary   string
+	tls, ca  string // the first broker's TLS port, and the file that vouches for it
 }
 
 func TestOnBrokers(t *testing.T) {
 	const limit = "max_message_size = 16777216" // the default from RabbitMQ 4
-	w := world{lab.StartRabbit(t, limit), lab.StartRabbit(t, "collect_statistics_interval = 500"), lab.Build(t)}
+	w := world{binary: lab.Build(t), national: lab.StartRabbit(t, "collect_statistics_interval = 500")}
+	w.tls, w.ca = fmt.Sprint("127.0.0.1:", lab.Port(t)), certificate(t)
+	w.Rabbit = lab.StartRabbit(t, limit, "listeners.ssl.1 = "+w.tls, "ssl_options.certfile = "+w.ca, "ssl_options.keyfile = "+w.ca)
 	var running sync.WaitGroup // not t.Parallel: these mostly wait, and it would run only a few at a time
 	start := func(name string, test func(*testing.T)) { running.Go(func() { t.Run(name, test) }) }
 	running.Go(func() { // these disturb the second broker
@@ -32,6 +38,7 @@ func TestOnBrokers(t *testing.T) {
 		t.Run("broker restart", w.brokerRestart)
 	})
 	start("message", w.message)
+	start("TLS", w.overTLS)
 	start("duplicates", w.duplicates)
 	start("resend", w.resend)
 	start("keep", w.keep)
@@ -58,6 +65,26 @@ func TestOnBrokers(t *testing.T) {
 	start("receive on a full disk", w.receiveFullDisk)
 	start("receive outlives its queue", w.receiveOutlivesQueue)
 	running.Wait()
+}
+
+// certificate writes a certificate for 127.0.0.1, and its key, into one file.
+func certificate(t *testing.T) string {
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	lab.Must(t, err)
+	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	return lab.Write(t, t.TempDir()+"/broker.pem", string(text), 0o600)
+}
+
+func (w world) overTLS(t *testing.T) {
+	s := newStation(t, w.Rabbit)
+	s.URL = "amqps://" + w.tls
+	s.dropMany(3)
+	wantError(t, s.Send(t.Context()), "certificate signed by unknown authority")
+	s.Login.CAFile = w.ca
+	s.send()
+	s.nothingLost("Q")
 }
 
 // chain uses the shovel that examples/station ships, with the addresses of this test.

@@ -52,7 +52,7 @@ func (w world) brokerRestart(t *testing.T) {
 	close(killed)
 	s.waitForFailure("cannot use amqp://")
 	w.national.Start()
-	s.waitFor(sendback, 3000)
+	s.waitForSent(3000)
 	s.channel = w.national.Channel("127.0.0.1", s.vhost)
 	s.nothingLost("Q")
 	equal(t, len(s.logged(Connected)) > 0, true)
@@ -68,7 +68,7 @@ func (w world) memoryAlarm(t *testing.T) {
 	s.holds(Status{Sending: 21})
 	s.background(Job.Send)
 	w.national.Ctl("set_vm_memory_high_watermark", "0.4")
-	s.waitFor(sendback, 21)
+	s.waitForSent(21)
 	s.nothingLost("Q")
 }
 
@@ -83,7 +83,7 @@ func (w world) connectionCut(t *testing.T) {
 	s, p := w.behindProxy(t, 30_000)
 	s.dropMany(300)
 	s.background(Job.Send)
-	s.waitFor(sendback, 300)
+	s.waitForSent(300)
 	equal(t, p.faults.Load() >= 3, true)
 	s.nothingLost("Q")
 }
@@ -96,7 +96,7 @@ func (w world) connectionDropped(t *testing.T) {
 	s.background(Job.Send)
 	lab.Eventually(t, patience, "drops under small files and a blocked write", func() bool { return len(s.names(sendback)) == 100 && len(s.logged(SendFailed)) > 0 })
 	p.limit.Store(0)
-	s.waitFor(sendback, 101)
+	s.waitForSent(101)
 	s.nothingLost("Q")
 }
 
@@ -135,9 +135,9 @@ func (w world) noBinding(t *testing.T) {
 	s.background(Job.Send)
 	lab.Eventually(t, patience, "the watcher to fail too", func() bool { return len(s.logged(SendFailed)) == 2 })
 	s.dropMany(1)
-	s.waitFor(sendback, 21)
+	s.waitForSent(21)
 	s.bind("other", "B", nil)
-	s.waitFor(sendback, 533)
+	s.waitForSent(533)
 	s.nothingLost("Q", "other")
 }
 
@@ -181,7 +181,7 @@ func (w world) wrongPassword(t *testing.T) {
 	s.background(Job.Send)
 	lab.Eventually(t, patience, "the watcher to fail too", func() bool { return len(s.logged(SendFailed)) == 2 })
 	lab.Write(t, s.dir+"/secret", "guest\r\n", 0o600)
-	s.waitFor(sendback, 5)
+	s.waitForSent(5)
 	s.nothingLost("Q")
 }
 

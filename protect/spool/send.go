@@ -37,7 +37,7 @@ func newSender(ctx context.Context, job Job) *sender {
 // Send sends the files that are waiting, and with Watch those that land until ctx ends.
 func (job Job) Send(ctx context.Context) error {
 	s := newSender(ctx, job)
-	defer s.archive.close()
+	defer s.close()
 	if err := s.open(); err != nil {
 		return fmt.Errorf("%s: %w", s.Name, err)
 	}

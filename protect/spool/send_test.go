@@ -77,7 +77,7 @@ func (w world) resend(t *testing.T) {
 	s := newStation(t, w.Rabbit)
 	s.background(Job.Send)
 	s.dropMany(12)
-	s.waitFor(sendback, 12)
+	s.waitForSent(12)
 	first := s.messages("Q")
 	out, err := s.command(w.binary, "send", "--resend", "*_o_00001?.XML").CombinedOutput()
 	lab.Must(t, err)
@@ -100,7 +100,7 @@ func (w world) keep(t *testing.T) {
 	reviewIn := func(wait time.Duration) {
 		r := newSender(t.Context(), s.Job)
 		lab.Must(t, r.open())
-		defer r.archive.close()
+		defer r.close()
 		r.review(time.Now().Add(wait))
 		lab.Must(t, r.finish())
 	}
@@ -123,7 +123,7 @@ func (w world) status(t *testing.T) {
 	lab.Must(t, err)
 	equal(t, got, Status{Name: "s", Waiting: 2, Connected: true})
 	s.background(Job.Send)
-	s.waitFor(sendback, 2)
+	s.waitForSent(2)
 	lab.Must(t, s.channel.ExchangeDelete("X", false, false))
 	got, err = s.Status(t.Context())
 	wantError(t, err, "no exchange 'X'")
@@ -137,7 +137,7 @@ func (w world) cleanStop(t *testing.T) {
 		s.dropMany(1)
 		sender, before := s.command(w.binary, "send", "--watch"), len(s.names(sendback))
 		lab.Must(t, sender.Start())
-		s.waitFor(sendback, before+1)
+		s.waitForSent(before + 1)
 		lab.Must(t, sender.Process.Signal(signal))
 		lab.Must(t, sender.Wait())
 		if len(s.logged(SendFailed)) == 0 { // a very slow broker may miss the grace time
@@ -203,14 +203,14 @@ func (w world) twoSenders(t *testing.T) {
 	s, other := newStation(t, w.Rabbit), newStation(t, w.Rabbit)
 	s.background(Job.Send)
 	s.dropMany(1)
-	s.waitFor(sendback, 1)
+	s.waitForSent(1)
 	s.dropMany(200)
 	own := other.Inbox
 	other.Inbox = s.Inbox
 	wantError(t, other.Send(t.Context()), "another sender is using the inbox")
 	other.Inbox, other.Archive = own, s.Archive
 	wantError(t, other.Send(t.Context()), "another sender is using the archive")
-	s.waitFor(sendback, 201)
+	s.waitForSent(201)
 	equal(t, s.depth("Q"), 201)
 	s.nothingLost("Q")
 }
@@ -221,7 +221,7 @@ func (w world) flood(t *testing.T) {
 	s.dropMany(50)
 	sender := s.command(w.binary, "send", "--watch")
 	lab.Must(t, sender.Start())
-	s.waitFor(sendback, 50)
+	s.waitForSent(50)
 	lab.Must(t, sender.Process.Signal(syscall.SIGSTOP))
 	capacity := 16384
 	if text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events"); err == nil {
@@ -235,6 +235,6 @@ func (w world) flood(t *testing.T) {
 	}
 	s.dropMany(500)
 	lab.Must(t, sender.Process.Signal(syscall.SIGCONT))
-	s.waitFor(sendback, 550)
+	s.waitForSent(550)
 	s.nothingLost("Q")
 }

@@ -150,9 +150,9 @@ func (s *station) holds(want Status) {
 	equal(s, got, want)
 }
 
-func (s *station) waitFor(in folder, n int) {
+func (s *station) waitForSent(n int) {
 	s.Helper()
-	lab.Eventually(s, patience, fmt.Sprintf("%d files in %s", n, in), func() bool { return len(s.names(in)) >= n })
+	lab.Eventually(s, patience, fmt.Sprint(n, " files in sendback/"), func() bool { return len(s.names(sendback)) >= n })
 }
 
 func (s *station) logged(kind journal.Kind) (events []journal.Event) {

@@ -25,9 +25,16 @@ func checkXML(data []byte) error {
 		return err
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(text))
-	decoder.Entity, decoder.CharsetReader = map[string]string{}, decodeCharset
-	if !bytes.Equal(text, data) { // a byte order mark overrules the declaration
-		decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	marked, declared := !bytes.Equal(text, data), false
+	decoder.Entity = map[string]string{}
+	decoder.CharsetReader = func(label string, r io.Reader) (io.Reader, error) {
+		if declared { // each would decode the rest of the file again
+			return nil, errors.New("the encoding is declared more than once")
+		}
+		if declared = true; marked { // a byte order mark overrules the declaration
+			return r, nil
+		}
+		return decodeCharset(label, r)
 	}
 	var open []xml.Name
 	for roots := 0; ; {
@@ -88,6 +95,9 @@ func decodeCharset(label string, r io.Reader) (io.Reader, error) {
 	encoding, err := htmlindex.Get(label)
 	if err != nil {
 		return nil, errors.New("unknown encoding")
+	}
+	if strings.HasPrefix(strings.ToLower(label), "utf-16") {
+		return nil, errors.New("the file is not in that encoding, or it would have a byte order mark")
 	}
 	text, err := io.ReadAll(encoding.NewDecoder().Reader(r))
 	if bytes.Contains(text, []byte("\uFFFD")) { // what decoders give for bad bytes

@@ -1,0 +1,117 @@
+//go:build linux
+
+package spool
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"protect/protect/lab"
+)
+
+// observation is 4 kB of XML in GBK, with an element about every 60 bytes.
+func observation(n int) string {
+	const row = "  <Element code=\"TEM\" name=\"\xc6\xf8\xce\xc2\" qc=\"0\">21.5</Element>\r\n"
+	return declared("GBK", fmt.Sprintf("<Observation n=\"%d\">\r\n%s</Observation>\r\n", n, strings.Repeat(row, 4000/len(row))))
+}
+
+func (s *station) observe(n int) {
+	lab.Must(s, os.WriteFile(filepath.Join(s.Inbox, named(fmt.Sprintf("%06d.xml", n))), []byte(observation(n)), 0o644))
+}
+
+func timed(tb testing.TB, cmd *exec.Cmd) float64 {
+	start := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		tb.Fatalf("%v\n%s", err, out)
+	}
+	return time.Since(start).Seconds()
+}
+
+// BenchmarkBacklog sends 10,000 files, beside a shell loop that only publishes 300.
+func BenchmarkBacklog(b *testing.B) {
+	const files, loopFiles = 10_000, 300
+	lab.Need(b, "amqp-publish", "amqp-tools")
+	broker, binary := lab.StartRabbit(b), lab.Build(b)
+	var ours, loops float64
+	for b.Loop() {
+		s, peer := newStation(b, broker), newStation(b, broker)
+		for n := range files {
+			if s.observe(n); n < loopFiles {
+				peer.observe(n)
+			}
+		}
+		loops += timed(b, peer.command("sh", "-ec", `for f in inbox/*; do amqp-publish -u "$0" -e X -r A -p <"$f"; done`, peer.URL+"/"+peer.vhost)) / loopFiles
+		ours += timed(b, s.command(binary, "send")) / files
+		s.holds(Status{Sent: files})
+		equal(b, s.depth("Q"), files)
+	}
+	b.ReportMetric(float64(b.N)/ours, "files/s")
+	b.ReportMetric(float64(b.N)/loops, "loop-files/s")
+	b.ReportMetric(loops/ours, "times-faster")
+}
+
+// BenchmarkLatency times each file from before it is created until a consumer has it.
+func BenchmarkLatency(b *testing.B) {
+	s := newStation(b, lab.StartRabbit(b))
+	deliveries, err := s.channel.Consume("Q", "", true, false, false, false, nil)
+	lab.Must(b, err)
+	lab.Must(b, s.command(lab.Build(b), "send", "--watch").Start())
+	s.observe(0)
+	<-deliveries
+	var took []float64
+	for b.Loop() {
+		for range 1000 {
+			time.Sleep(10 * time.Millisecond)
+			start := time.Now()
+			s.observe(len(took) + 1)
+			<-deliveries
+			took = append(took, time.Since(start).Seconds()*1000)
+		}
+	}
+	slices.Sort(took)
+	b.ReportMetric(took[len(took)/2], "median-ms")
+	b.ReportMetric(took[len(took)*99/100], "p99-ms")
+}
+
+// BenchmarkMemory is the peak of a watcher that finds 100,000 files waiting and sends them.
+func BenchmarkMemory(b *testing.B) {
+	const files = 100_000
+	broker, binary := lab.StartRabbit(b), lab.Build(b)
+	for b.Loop() {
+		s := newStation(b, broker)
+		for n := range files {
+			s.observe(n)
+		}
+		sender := s.command(binary, "send", "--watch")
+		lab.Must(b, sender.Start())
+		lab.Eventually(b, 20*time.Minute, "the files", func() bool { return s.depth("Q") >= files })
+		s.waitForSent(files)
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", sender.Process.Pid))
+		lab.Must(b, err)
+		var kB float64
+		_, peak, _ := strings.Cut(string(status), "VmHWM:")
+		_, err = fmt.Sscan(peak, &kB)
+		lab.Must(b, err)
+		b.ReportMetric(kB*1024/1e6, "peak-MB")
+	}
+}
+
+// BenchmarkDuplicate looks up a file that is new, which is the slower case.
+func BenchmarkDuplicate(b *testing.B) {
+	for _, sent := range []int{1000, 1_000_000} {
+		b.Run(fmt.Sprint("after-", sent), func(b *testing.B) {
+			x := filledIndex(b, b.TempDir(), sent)
+			for n := sent; b.Loop(); n++ {
+				if x.has(numbered(n)) {
+					b.Fatal("a new file is known")
+				}
+			}
+		})
+	}
+}
