@@ -97,7 +97,7 @@ func (r *Rabbit) configure(shared, conf []string) {
 	r.env = append([]string{
 		"RABBITMQ_NODENAME=" + r.Node, fmt.Sprint("RABBITMQ_DIST_PORT=", Port(r.tb)),
 		"RABBITMQ_CONFIG_FILE=" + r.dir + "/rabbitmq", "RABBITMQ_ENABLED_PLUGINS_FILE=" + r.dir + "/plugins",
-		"RABBITMQ_MNESIA_BASE=" + r.dir + "/data", "RABBITMQ_LOG_BASE=" + r.dir + "/log", "RABBITMQ_PID_FILE=" + r.dir + "/pid",
+		"RABBITMQ_MNESIA_BASE=" + r.dir + "/data", "RABBITMQ_LOG_BASE=" + r.dir + "/log",
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none " + loopback, "RABBITMQ_CTL_ERL_ARGS=" + loopback,
 	}, shared...)
 }
@@ -126,7 +126,7 @@ func (r *Rabbit) Start() {
 // Stop shuts the node down cleanly.
 func (r *Rabbit) Stop() {
 	r.tb.Helper()
-	r.Ctl("stop", r.dir+"/pid")
+	r.Ctl("stop_app")
 	r.kill()
 }
 
