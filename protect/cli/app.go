@@ -111,7 +111,7 @@ func arguments(c *cli.Context, least, most int) error {
 }
 
 func rulesFlag() cli.Flag {
-	return &cli.StringFlag{Name: "rules", Usage: "the rules `FILE` (default: $PROTECT_RULES, ./rules.toml, /etc/protect/rules.toml)"}
+	return &cli.StringFlag{Name: "rules", Usage: "the rules `FILE` (default: $PROTECT_RULES, ./rules.toml, " + systemRules + ")"}
 }
 
 func jsonFlag() cli.Flag { return toggle("json", "print JSON") }
@@ -120,8 +120,10 @@ func toggle(name, help string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Usage: help, DisableDefaultText: true}
 }
 
+const systemRules = "/etc/protect/rules.toml"
+
 var errNoRules = usage(words.Hint(errors.New("there is no rules file"),
-	"name one with --rules or PROTECT_RULES, or create ./rules.toml or /etc/protect/rules.toml"))
+	"name one with --rules or PROTECT_RULES, or create ./rules.toml or %s", systemRules))
 
 // rulesPath finds the rules file.
 func rulesPath(c *cli.Context) (string, error) {
@@ -137,12 +139,17 @@ func searchRules(given string) (string, error) {
 			return path, nil
 		}
 	}
-	for _, path := range []string{"rules.toml", "/etc/protect/rules.toml"} {
-		if _, err := os.Lstat(path); !errors.Is(err, os.ErrNotExist) {
-			return path, nil
-		}
+	// After sudo -u, the working folder is often one that this user cannot look into.
+	if _, err := os.Lstat("rules.toml"); !errors.Is(err, os.ErrNotExist) && !errors.Is(err, os.ErrPermission) {
+		return "rules.toml", nil
 	}
-	return "", errNoRules
+	switch _, err := os.Lstat(systemRules); {
+	case errors.Is(err, os.ErrNotExist):
+		return "", errNoRules
+	case errors.Is(err, os.ErrPermission):
+		return "", usage(words.Hint(errors.New("this user may not read "+systemRules), "use sudo, join its folder's group, or name other rules with --rules"))
+	}
+	return systemRules, nil
 }
 
 func loadRules(c *cli.Context) (*rules.File, error) {
