@@ -24,14 +24,14 @@ func readLine(text, breaks string) typedLine {
 			line.quote = ""
 		case char == `\` && line.quote != "'" && i+1 == len(text):
 			text = text[:i] // all that several answers had in common
-		case char == `\` && (line.quote == "" || line.quote == `"` && strings.Contains("$`\"\\", text[i+1:i+2])):
+		case char == `\` && (line.quote == "" || line.quote == `"` && strings.IndexByte(activeInQuotes, text[i+1]) >= 0):
 			i++
 			word = append(word, text[i])
 		case line.quote != "":
 			word = append(word, char...)
 		case char == "'" || char == `"`:
 			line.quote, quoteStart = char, i+1
-		case strings.Contains(" \t\n", char):
+		case strings.ContainsAny(char, " \t\n"):
 			if i > wordStart {
 				line.words = append(line.words, string(word))
 			}
@@ -55,7 +55,7 @@ func (l typedLine) finish(rest string) string {
 	for _, char := range []byte(rest) {
 		plain := char >= utf8.RuneSelf || strings.IndexByte(plainInShell, char) >= 0
 		switch {
-		case l.quote == "" && !plain, l.quote == `"` && strings.IndexByte("$`\"\\", char) >= 0:
+		case l.quote == "" && !plain, l.quote == `"` && strings.IndexByte(activeInQuotes, char) >= 0:
 			answer = append(answer, '\\', char)
 		case l.quote == "'" && char == '\'', l.quote == `"` && char == '!':
 			answer = append(answer, l.quote[0], '\\', char, l.quote[0])
@@ -70,4 +70,7 @@ func (l typedLine) finish(rest string) string {
 	return string(answer) + l.quote
 }
 
-const plainInShell = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:+%"
+const (
+	activeInQuotes = "$`\"\\"
+	plainInShell   = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:+%"
+)
