@@ -21,6 +21,7 @@ type Outcome struct {
 	Events   []journal.Event  // for the log
 	Alerts   []journal.Notice // raised or resolved in this pass
 	Open     []journal.Notice // alerts that are still open, new ones too
+	General  []journal.Event  // open alerts that are not about one queue, paused or not
 	Failures []error          // of brokers that are not paused
 }
 
@@ -158,8 +159,10 @@ func (r *round) judgeGeneral(held int) {
 			}
 			return "no restart is waiting"
 		})
-		if len(still) > 0 {
-			r.memory.General[broker] = still
+		for _, f := range still {
+			if r.memory.General[broker] = still; f.isAlert() {
+				r.General = append(r.General, r.notice(s, f).Event)
+			}
 		}
 	}
 }

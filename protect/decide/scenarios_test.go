@@ -353,3 +353,13 @@ func TestPauseGlobs(t *testing.T) {
 		}
 	}
 }
+
+func TestPauseDoesNotClearABrokerAlert(t *testing.T) {
+	w := newWorld(t, header+"for = '0s'\n[[rule]]\nqueue = 'q'\nscript = 'q.sh'")
+	w.down["main"] = true
+	w.pass()
+	pause(Everything, time.Hour)(w)
+	if outcome := w.pass(); len(outcome.General) != 1 || len(outcome.Open)+len(outcome.Alerts)+len(outcome.Failures) != 0 {
+		t.Errorf("%+v", outcome)
+	}
+}

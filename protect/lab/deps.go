@@ -8,7 +8,6 @@ import (
 	_ "github.com/fsnotify/fsnotify"
 	_ "github.com/google/go-cmp/cmp"
 	_ "github.com/itchyny/gojq"
-	_ "github.com/kevinburke/ssh_config"
 	_ "github.com/pelletier/go-toml/v2/unstable"
 	_ "github.com/prometheus/client_model/go"
 	_ "github.com/prometheus/common/expfmt"

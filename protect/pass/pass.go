@@ -93,16 +93,11 @@ func (s *store) logAndAlert(ctx context.Context, status *notify.Status) error {
 }
 
 func statusOf(outcome decide.Outcome, now time.Time) *notify.Status {
-	status := &notify.Status{Time: now, Queues: make([]notify.Queue, len(outcome.Reports))}
+	status := &notify.Status{Time: now, General: outcome.General, Queues: make([]notify.Queue, len(outcome.Reports))}
 	for i, r := range outcome.Reports {
 		status.Queues[i] = notify.Queue{
 			Broker: r.ID.Broker, Vhost: r.ID.Vhost, Name: r.ID.Name, Verdict: r.Verdict, Reason: r.Reason,
 			Messages: r.Messages, Open: r.Raised, Paused: r.Pause != nil, To: r.Notify,
-		}
-	}
-	for _, notice := range outcome.Open {
-		if notice.Queue == "" {
-			status.General = append(status.General, notice.Event)
 		}
 	}
 	return status
