@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [zabbix, install, cron]
+  build-tags: [zabbix, install]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, gocognit, gocritic, misspell, nilerr, unconvert, unparam, usestdlibvars]

@@ -69,7 +69,7 @@ func newAuditor(t *testing.T) *auditor {
 	return &auditor{world: newWorld(t, propertyRules), restarted: map[string]time.Duration{}, open: map[string]bool{}}
 }
 
-func (a *auditor) step(gap time.Duration) Outcome {
+func (a *auditor) step(gap time.Duration) {
 	a.now, a.elapsed = a.now.Add(gap), a.elapsed+gap
 	outcome := a.pass()
 	if len(outcome.Restarts) > 3 {
@@ -96,7 +96,6 @@ func (a *auditor) step(gap time.Duration) Outcome {
 		}
 		a.open[key] = starts
 	}
-	return outcome
 }
 
 func TestRandomHistories(t *testing.T) {

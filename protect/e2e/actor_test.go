@@ -49,13 +49,12 @@ func (a *actor) publish(n int) *actor {
 	return a
 }
 
-func (a *actor) keepPublishing(gap time.Duration) *actor {
+func (a *actor) keepPublishing() {
 	go func() {
 		for a.send() == nil {
-			time.Sleep(gap)
+			time.Sleep(tick)
 		}
 	}()
-	return a
 }
 
 func (a *actor) consume(server string, prefetch int, auto bool, handle func(amqp.Delivery)) *actor {
@@ -95,8 +94,7 @@ func (a *actor) json() (queue map[string]any) {
 }
 
 // await waits until the broker's statistics show a number.
-func (a *actor) await(field string, n float64) *actor {
+func (a *actor) await(field string, n float64) {
 	a.t.Helper()
 	lab.Eventually(a.t, time.Minute, a.name+" to show "+field, func() bool { return a.json()[field] == n })
-	return a
 }

@@ -59,7 +59,7 @@ func protectRunner(b *testing.B, binary, rules string, args ...string) *runner {
 }
 
 func (r *runner) run(b *testing.B, wrapper ...string) {
-	args := append(wrapper, r.args...)
+	args := slices.Concat(wrapper, r.args)
 	if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
 		b.Fatalf("%s: %v\n%.1000s", r.name, err, out)
 	}

@@ -142,7 +142,7 @@ func TestBrokersThatKeepLess(t *testing.T) {
 			broker := lab.StartRabbit(t, conf)
 			declare(t, broker, "/", "hung").hang(serverA).publish(50)
 			declare(t, broker, "/", "draining").publish(1000).work(serverA, tick).work(serverB, tick)
-			declare(t, broker, "/", "flowing").work(serverA, 0).keepPublishing(tick)
+			declare(t, broker, "/", "flowing").work(serverA, 0).keepPublishing()
 			head := fmt.Sprintf("[broker.main]\nurl = %q\n[defaults]\nservers = ['local']\nfor = '15s'\n", broker.URL)
 			rules := ruleFor("hung", "") + ruleFor("draining", "") + ruleFor("flowing", "silent_after = '5s'")
 			sites := []*site{newSite(t, "%s", head+rules), newSite(t, "%s", head+rules+"[[rule]]\nmatch = 'none'\nservers = []")}
@@ -150,7 +150,7 @@ func TestBrokersThatKeepLess(t *testing.T) {
 				cron(s)
 			}
 			for _, s := range sites {
-				s.awaitLog("hung", journal.Restart, 1)
+				s.awaitLog("hung", journal.Restart)
 				s.expectLog("draining", "")
 				s.expectLog("flowing", "")
 				if reason := s.events("hung", journal.Restart)[0].Reason; !strings.Contains(reason, "the broker keeps no counters") {

@@ -20,81 +20,6 @@ import (
 	"protect/protect/lab"
 )
 
-const (
-	// The broker's statistics move every 5 s, so these are as short as they can safely be.
-	stallAfter, silenceAfter = 15 * time.Second, 20 * time.Second
-
-	silence = `silent_after = "20s"` + "\n"
-	tick    = 200 * time.Millisecond
-)
-
-// story is a queue with real clients, and what protect must log about it.
-type story struct {
-	name     string
-	since    string // the first broker version that can play it
-	rule     string
-	args     amqp.Table
-	play     func(*actor)
-	restarts string         // the servers, or nothing
-	logs     []journal.Kind // besides backlog, unknown and restarts
-}
-
-var stalled, silent = []journal.Kind{journal.Stalled}, []journal.Kind{journal.Silent}
-
-func stories(now time.Time) []story {
-	return []story{
-		{name: "no-consumer", play: func(a *actor) { a.publish(25) }, restarts: "AB", logs: stalled},
-		{name: "all-hung", play: func(a *actor) { a.hang(serverA).hang(serverB).publish(100) }, restarts: "AB", logs: stalled},
-		{name: "one-of-two-hung", play: func(a *actor) { a.hang(serverB).publish(20).work(serverA, 0).keepPublishing(tick) }, restarts: "B", logs: stalled},
-		{name: "requeue-loop", restarts: "AB", logs: stalled, play: func(a *actor) {
-			a.publish(500).consume(serverA, 1, false, func(d amqp.Delivery) { time.Sleep(tick); _ = d.Reject(true) })
-		}},
-		{name: "hung-under-ttl", args: amqp.Table{"x-message-ttl": 4000}, play: func(a *actor) { a.hang(serverA).publish(20).keepPublishing(tick) }, restarts: "AB", logs: stalled},
-		{name: "hung-under-max-length", args: amqp.Table{"x-max-length": 15}, play: func(a *actor) { a.hang(serverA).publish(40).keepPublishing(tick) }, restarts: "AB", logs: stalled},
-		{name: "single-active-hung", since: "3.8", args: amqp.Table{"x-single-active-consumer": true}, play: func(a *actor) { a.hang(serverA).work(serverB, 0).publish(100) }, restarts: "A", logs: stalled},
-
-		{name: "burst", play: func(a *actor) { a.publish(1000).work(serverA, 2*tick).work(serverB, 2*tick) }},
-		{name: "slow", rule: `lagging_after = "24s"`, play: func(a *actor) { a.publish(20).work(serverA, 5*tick).keepPublishing(tick) }, logs: []journal.Kind{journal.Lagging}},
-		{name: "poller", play: func(a *actor) {
-			channel := a.publish(1000).rabbit.Channel(serverA, "/")
-			go func() {
-				for err := error(nil); err == nil; time.Sleep(2 * tick) {
-					_, _, err = channel.Get(a.name, true)
-				}
-			}()
-		}},
-		{name: "batch-acks", play: func(a *actor) {
-			a.publish(1000).work(serverB, 2*tick).consume(serverA, 40, false, func(d amqp.Delivery) {
-				if time.Sleep(tick); d.DeliveryTag%20 == 0 {
-					_ = d.Ack(true)
-				}
-			})
-		}},
-		{name: "standby", since: "3.8", args: amqp.Table{"x-single-active-consumer": true}, play: func(a *actor) { a.work(serverA, tick).work(serverB, tick).publish(1000) }},
-		{name: "paused", play: func(a *actor) { a.publish(25) }},
-		{name: "stream", since: "3.9", args: amqp.Table{"x-queue-type": "stream"}, play: func(a *actor) { a.publish(25) }},
-
-		{name: "publisher-stopped", rule: silence, play: func(a *actor) { a.work(serverA, 0).publish(5) }, logs: silent},
-		{name: "never-used", rule: silence, play: func(*actor) {}, logs: silent},
-		{name: "old-backlog", rule: silence, play: func(a *actor) { a.publish(1000).work(serverA, tick) }, logs: silent},
-		{name: "auto-ack", rule: silence, play: func(a *actor) { a.consume(serverA, 0, true, func(amqp.Delivery) {}).keepPublishing(tick) }},
-		{name: "dead-lettered", rule: silence, play: func(a *actor) {
-			a.work(serverA, 0)
-			declare(a.t, a.rabbit, "/", a.name+".source", amqp.Table{"x-message-ttl": 10, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": a.name}).keepPublishing(tick)
-		}},
-		{name: "shovelled", rule: silence + `upstream = { queue = "NAME.source" }` + "\nforward_within = '15s'", play: func(a *actor) {
-			declare(a.t, a.work(serverA, 0).rabbit, "/", a.name+".source").keepPublishing(tick)
-			a.rabbit.API("PUT", "parameters/shovel/%2f/"+a.name,
-				fmt.Sprintf(`{"value":{"src-uri":"amqp://","src-queue":"%s.source","dest-uri":"amqp://","dest-queue":"%[1]s"}}`, a.name))
-		}},
-		{name: "unforwarded", rule: `upstream = { queue = "NAME.source" }` + "\nforward_within = '15s'", logs: []journal.Kind{journal.Unforwarded}, play: func(a *actor) {
-			declare(a.t, a.rabbit, "/", a.name+".source").work(serverA, 0).keepPublishing(tick)
-		}},
-		{name: "outside-hours", rule: silence + fmt.Sprintf(`hours = ["%s-%s"]`, now.Add(2*time.Hour).Format("15:04"), now.Add(-2*time.Hour).Format("15:04")), play: func(*actor) {}},
-		{name: "outside-dates", rule: silence + fmt.Sprintf(`dates = ["%s..%s"]`, now.AddDate(0, 0, 2).Format("01-02"), now.AddDate(0, 0, -2).Format("01-02")), play: func(*actor) {}},
-	}
-}
-
 func atLeast(version, least string) bool {
 	var major, minor, wantMajor, wantMinor int
 	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
@@ -131,14 +56,14 @@ func cron(s *site) {
 	}()
 }
 
-func (s *site) awaitLog(queue string, kind journal.Kind, times int) {
+func (s *site) awaitLog(queue string, kind journal.Kind) {
 	s.t.Helper()
 	defer func() {
 		if s.t.Failed() {
 			s.t.Logf("%+v", s.events(queue))
 		}
 	}()
-	lab.Eventually(s.t, 2*time.Minute, fmt.Sprint(kind, " of ", queue), func() bool { return len(s.events(queue, kind)) >= times })
+	lab.Eventually(s.t, 2*time.Minute, fmt.Sprint(kind, " of ", queue), func() bool { return len(s.events(queue, kind)) > 0 })
 }
 
 // expectLog checks all that was logged about a queue.
@@ -195,7 +120,7 @@ func (st stage) steadyStories() (finish func()) {
 		for _, s := range sites {
 			for name, story := range played {
 				if story.logs != nil {
-					s.awaitLog(name, story.logs[0], 1)
+					s.awaitLog(name, story.logs[0])
 				}
 			}
 		}
@@ -205,17 +130,20 @@ func (st stage) steadyStories() (finish func()) {
 			for _, s := range sites {
 				s.expectLog(name, story.restarts, story.logs...)
 			}
-			output, _ := stateless.try("check", name)
-			if isStalled := strings.HasPrefix(output, "STALLED"); isStalled != (story.restarts != "" || story.name == "paused") {
-				st.Errorf("without state:\n%s", output)
-			}
-			if isSilent := strings.HasPrefix(output, "SILENT"); isSilent != slices.Equal(story.logs, silent) {
-				st.Errorf("without state:\n%s", output)
-			}
+			story.expectWithoutState(stateless, name)
 		}
 		for _, s := range sites {
 			s.write("rules.toml", "")
 		}
+	}
+}
+
+// expectWithoutState checks that the broker's samples lead to the same verdict as the passes did.
+func (story story) expectWithoutState(s *site, name string) {
+	output, _ := s.try("check", name)
+	if strings.HasPrefix(output, "STALLED") != (story.restarts != "" || story.name == "paused") ||
+		strings.HasPrefix(output, "SILENT") != slices.Equal(story.logs, silent) {
+		s.t.Errorf("without state:\n%s", output)
 	}
 }
 
@@ -224,7 +152,7 @@ func (st stage) hungTwice() (finish func()) {
 	frozen.Store(true)
 	rules := ""
 	for kind, args := range st.types {
-		declare(st.T, st.rabbit, "/", kind+".twice", args).workUnless(serverA, &frozen).publish(30).keepPublishing(tick)
+		declare(st.T, st.rabbit, "/", kind+".twice", args).workUnless(serverA, &frozen).publish(30).keepPublishing()
 		rules += ruleFor(kind+".twice", "cooldown = '5s'\nservers = ['"+st.sshd.Server(serverA)+"']")
 	}
 	s, done := st.site(st.rabbit.URL, rules), make(chan struct{})
@@ -308,8 +236,8 @@ func (st stage) brokerRestart() (finish func()) {
 	cron(s)
 	return func() {
 		for kind := range st.types {
-			s.awaitLog(kind+".stopped", journal.Silent, 1)
-			s.awaitLog(kind+".stopped-with-messages", journal.Silent, 1)
+			s.awaitLog(kind+".stopped", journal.Silent)
+			s.awaitLog(kind+".stopped-with-messages", journal.Silent)
 		}
 		st.rabbit.Stop()
 		st.rabbit.Start()

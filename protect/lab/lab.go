@@ -110,7 +110,7 @@ func Root() string {
 func Build(tb testing.TB) string {
 	tb.Helper()
 	binary := filepath.Join(tb.TempDir(), "protect")
-	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, ".")
+	cmd := exec.Command("go", "build", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", binary, ".")
 	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		tb.Fatalf("go build: %v\n%s", err, out)

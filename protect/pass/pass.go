@@ -71,7 +71,7 @@ func DryRun(ctx context.Context, file *rules.File) (*Result, error) {
 	var planned []journal.Notice
 	for _, restart := range outcome.Restarts {
 		restart.Notice.Event.Event = journal.WouldRestart
-		restart.Notice.Reason += "; would run: " + restart.Program.String()
+		restart.Notice.Reason += "; would run: " + restart.String()
 		planned = append(planned, restart.Notice)
 	}
 	return resultOf(outcome, planned, now), errors.Join(damaged, errors.Join(outcome.Failures...))

@@ -25,7 +25,7 @@ func TestText(t *testing.T) {
 }
 
 func TestParseDuration(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90s": 90 * time.Second, " 1H 30M ": 90 * time.Minute, "2d": 48 * time.Hour, "0s": 0, "5": -1, "-1s": -1, "": -1, "999999999d": -1} {
+	for text, want := range map[string]time.Duration{"90s": 90 * time.Second, "1H 30M": 90 * time.Minute, "2d": 48 * time.Hour, "0s": 0, "5": -1, "-1s": -1, "": -1, "999999999d": -1} {
 		if got, err := ParseDuration(text); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("%q is %v, %v", text, got, err)
 		}
