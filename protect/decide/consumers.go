@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -77,7 +78,7 @@ func (j *judge) blame(whole bool, stuck time.Duration, hung []hold) string {
 			if len(j.Servers) < 2 {
 				return j.describe(hung)
 			}
-			return j.describe(hung) + "; " + h.consumer.Peer + " is none of the rule's servers, so all are suspect"
+			return j.describe(hung) + "; " + h.consumer.Where() + " is none of the rule's servers, so all are suspect"
 		}
 		servers = append(servers, h.consumer.Servers...)
 	}
@@ -139,5 +140,5 @@ func (c Consumer) Where() string {
 	if len(c.Servers) > 0 {
 		return strings.Join(c.Servers, " or ")
 	}
-	return c.Peer
+	return cmp.Or(c.Peer, "an unknown address")
 }

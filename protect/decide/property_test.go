@@ -191,3 +191,11 @@ func TestStateIsSmall(t *testing.T) {
 		}
 	}
 }
+
+// A cooldown must survive an upgrade, so the key of a program is a stored format.
+func TestProgramKeyIsStable(t *testing.T) {
+	w := newWorld(t, header+"[[rule]]\nqueue = 'q'\nscript = 'q.sh'")
+	if got := programKey(w.file, w.file.Programs(w.file.Rules[0].Bind("q"))[0], true); got != "0zkq2m3gcpb1" {
+		t.Error(got)
+	}
+}
