@@ -137,6 +137,9 @@ func (a *app) queuesToCompare(c *cli.Context, old, new *rules.File) (ids []rules
 				ids = append(ids, rules.ID{Name: line})
 			}
 		}
+		if err == nil && ids == nil {
+			err = fmt.Errorf("%s names no queue", inputName(path))
+		}
 		return ids, err
 	}
 	return nil, nil

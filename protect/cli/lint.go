@@ -111,7 +111,7 @@ func oneScreen(trials []pass.Trial) []pass.Trial {
 			first, _, _ := strings.Cut(t.Details[0], "\n")
 			trials[i].Text, trials[i].Details = t.Text+", such as "+first, nil
 		case len(t.Details) > 0 && len(t.Details) > most+1:
-			trials[i].Details = append(t.Details[:most:most], fmt.Sprintf("and %d more; --all lists them", len(t.Details)-most))
+			trials[i].Details = slices.Concat(t.Details[:most], []string{fmt.Sprintf("and %d more; --all lists them", len(t.Details)-most)})
 		}
 	}
 	return trials

@@ -188,13 +188,19 @@ func (l *loader) upstream(v table.Value) (id ID) {
 	return id
 }
 
+const maxAlerts = 100
+
 func (l *loader) alerts(v table.Value) (settings []setting) {
 	settings = []setting{{"alerts", v.Line(), func(r *Rule) { // other rules share the inherited map
 		inherited := r.Alerts
 		r.Alerts = map[string]*expr.Expr{}
 		maps.Copy(r.Alerts, inherited)
 	}}}
-	for _, entry := range v.Entries() {
+	for i, entry := range v.Entries() {
+		if i == maxAlerts {
+			entry.Problem("", "a table has more alerts than the limit of %d", maxAlerts)
+			break
+		}
 		name := entry.Key
 		if strings.TrimSpace(name) == "" {
 			entry.Problem("", "an alert has no name")

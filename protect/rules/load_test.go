@@ -25,6 +25,10 @@ func mustParse(tb testing.TB, text string) *File {
 func TestEachLoadErrorNamesItsLine(t *testing.T) {
 	const rule = "[[rule]]\nqueue = 'Q'\n"
 	const two = "[broker.a]\n[broker.b]\n"
+	var manyAlerts string
+	for i := range maxAlerts {
+		manyAlerts += fmt.Sprintf("alerts.a%d = 'true'\n", i)
+	}
 	for _, c := range [][3]string{
 		{"[[rules]] #!", `unknown key "rules"`, `did you mean "rule"?`},
 		{rule + "sevrers = ['a'] #!\n" + rule, `unknown key "sevrers"`, `did you mean "servers"?`},
@@ -75,6 +79,7 @@ func TestEachLoadErrorNamesItsLine(t *testing.T) {
 		{rule + "when = 'input' #!", "not valid jq", ""},
 		{rule + "alerts.x = 'nope' #!", "alerts.x is not valid jq", ""},
 		{rule + "alerts.'' = 'true' #!", "no name", ""},
+		{rule + manyAlerts + "alerts.last = 'true' #!", "limit of 100", ""},
 		{rule + "alerts = 'true' #!", "alerts must be a table", ""},
 		{rule + "command = 'x'\nservers = 'a, b' #!", "not [user@]host[:port]", "on its own"},
 		{rule + "command = 'x'\nservers = ['a，b'] #!", "not [user@]host[:port]", "full-width"},

@@ -29,8 +29,8 @@ func (r *Rule) compile(v table.Value) {
 	}
 	whole := `^(?s:` + r.Match + `)$`
 	tree, err := syntax.Parse(r.Match, syntax.Perl|syntax.DotNL)
-	if err == nil {
-		_, err = syntax.Parse(whole, syntax.Perl) // an open \Q would swallow the end
+	if err == nil && (len(whole) > 200 || strings.Contains(whole, `\Q`)) {
+		_, err = syntax.Parse(whole, syntax.Perl) // it may pass a limit, or an open \Q swallow its end
 	}
 	if err != nil {
 		hint := "it is a regular expression, not a glob: .* stands for any text"
@@ -43,7 +43,8 @@ func (r *Rule) compile(v table.Value) {
 	r.pattern = &pattern{whole: whole, prefix: literalStart(tree), groups: tree.CapNames()}
 	r.pattern.compiled = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(whole) })
 	r.pattern.program = sync.OnceValue(func() *syntax.Prog {
-		program, _ := syntax.Compile(tree.Simplify()) // it has no way to fail
+		tree, _ := syntax.Parse(whole, syntax.Perl) // again, since keeping thousands is slower
+		program, _ := syntax.Compile(tree.Simplify())
 		return program
 	})
 }

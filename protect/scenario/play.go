@@ -50,7 +50,7 @@ func (p *Player) Play(s *Scenario) *Failure {
 		return &Failure{s.line, [][]string{{"problem", err.Error()}}}
 	}
 	file, memory := p.around(w), &decide.Memory{}
-	start := time.Date(s.start.Year(), s.start.Month(), s.start.Day(), s.start.Hour(), s.start.Minute(), 0, 0, file.Timezone)
+	start := time.Date(s.start.Year(), s.start.Month(), s.start.Day(), s.start.Hour(), s.start.Minute(), s.start.Second(), 0, file.Timezone)
 	for _, step := range s.steps {
 		got := actual{verdict: unwatched, reason: "no enabled rule covers the queue"}
 		if w.Rule != nil {

@@ -72,12 +72,7 @@ func readScenario(v table.Value) *Scenario {
 		"queue":  func(v table.Value) { s.queue.Name, _ = v.Exact() },
 		"broker": table.Into(&s.queue.Broker, table.Value.Text),
 		"vhost":  table.Into(&s.queue.Vhost, table.Value.Text),
-		"start": func(v table.Value) {
-			var err error
-			if s.start, err = time.Parse("2006-01-02 15:04", v.Text()); err != nil {
-				v.Problem("it is read in the rules' timezone", `start must look like "2027-06-01 12:00"`)
-			}
-		},
+		"start":  table.Into(&s.start, readStart),
 		"step": func(v table.Value) {
 			last := step{at: -time.Minute}
 			for _, item := range v.Items() {
@@ -95,6 +90,17 @@ func readScenario(v table.Value) *Scenario {
 		s.Name = s.queue.Name
 	}
 	return s
+}
+
+func readStart(v table.Value) time.Time {
+	text := strings.Replace(v.Text(), "T", " ", 1)
+	for _, layout := range []string{"2006-01-02 15:04", time.DateTime, time.DateOnly} {
+		if start, err := time.Parse(layout, text); err == nil {
+			return start
+		}
+	}
+	v.Problem("it is read in the rules' timezone", `start must look like "2027-06-01 12:00"`)
+	return time.Time{}
 }
 
 func readStep(v table.Value, last step) step {
@@ -161,6 +167,8 @@ func merge(v table.Value, at expr.Field, last, changes object) object {
 		field := append(slices.Clip(at), key)
 		if meant, misspelt := rules.Misspelt(field); misspelt {
 			v.Problem(strings.TrimSuffix("did you mean "+meant+"?", "did you mean ?"), "no RabbitMQ has the field %s", field)
+		} else if _, isText := value.(string); isText && (strings.HasPrefix(field[0], "message") || key == "consumers") {
+			v.Problem("write it without quotes", "%s must be a number", field)
 		} else if inner, isObject := value.(object); isObject {
 			before, _ := last[key].(object)
 			value = merge(v, field, before, inner)

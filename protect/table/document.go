@@ -137,6 +137,8 @@ func syntaxHint(problem, source string) string {
 		return "give each key once, and begin each rule with [[rule]]"
 	case strings.Contains(problem, "escape"):
 		return `put text with backslashes in single quotes: 'Q_\d+'`
+	case strings.Contains(strings.TrimSuffix(source, "\r"), "\r"), strings.Contains(problem, "carriage"):
+		return "lines must end in LF or CRLF, not in CR alone"
 	case strings.HasPrefix(source, "<<<<<<<"):
 		return "finish the git merge"
 	case PunctuationHint(source) != "":

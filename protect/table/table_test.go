@@ -40,6 +40,7 @@ func TestSyntaxErrorsNameTheLineAndTheCause(t *testing.T) {
 		{"a = 1\nb = \"open\nc = 2\n", 2, "new lines"},
 		{"[rule]\na = 1\n[rule]\n", 3, "[[rule]]"},
 		{"[[rule]]\nqueue = 'a'\n\nqueue = 'b'\n", 4, "key 'rule.queue' has already been defined"},
+		{"a = 1\rb = 2\r", 1, "CR alone"},
 		{"a = 1\n<<<<<<< HEAD\n", 2, "git merge"},
 		{"a = 1\nb = [1,\n", 2, "incomplete"},
 		{"a = 1\nb = 99999999999999999999\n", 2, "not valid TOML"},

@@ -92,6 +92,8 @@ func TestEveryOtherCallIsReported(t *testing.T) {
 		"declare -u D=/p\nPM Q a $D s":                               "$D is not known",
 		"f() { shift\nPM $1 a /p s; }; f R Q":                        "$1 is not known",
 		"\neval \"PM Q a /p s\"":                                     "another command",
+		"\nssh a <<END\nPM Q a /p s\nEND":                            "another shell",
+		"\nalias p=PM\np Q a /p s":                                   "another command",
 		"\nx=$(PM Q a /p s)":                                         "command substitution",
 		"\nPM Q /p s":                                                "3 arguments",
 		"\nPM Q '' /p s":                                             "empty",

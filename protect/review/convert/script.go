@@ -5,6 +5,7 @@ package convert
 import (
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ type script struct {
 // for a script that cannot be read at all.
 func Script(name, text string) (toml string, left table.Problems, err error) {
 	s := &script{
-		name: name, text: strings.ReplaceAll(text, "\r\n", "\n"), vars: variables{}, functions: map[string]*syntax.Stmt{},
+		name: name, text: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), vars: variables{}, functions: map[string]*syntax.Stmt{},
 		following: map[*syntax.Stmt]bool{}, reached: map[*syntax.CallExpr]bool{}, byQueue: map[string]*call{},
 	}
 	file, err := s.parse()
@@ -61,6 +62,9 @@ func Script(name, text string) (toml string, left table.Problems, err error) {
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if c, ok := node.(*syntax.CallExpr); ok && !s.reached[c] && s.mentions(c) {
 			s.leave(c, "nothing was seen to reach it, as in a function that is never called", "")
+		}
+		if statement, ok := node.(*syntax.Stmt); ok && s.feedsAShell(statement) {
+			s.leave(statement.Cmd.(*syntax.CallExpr), "it is in text that is handed to another shell", "")
 		}
 		return true
 	})
@@ -102,7 +106,7 @@ func (s *script) source(node syntax.Node) string {
 	return s.text[min(int(node.Pos().Offset()), len(s.text)):min(int(node.End().Offset()), len(s.text))]
 }
 
-var mention = regexp.MustCompile(`(^|[\s"';])` + function + `[\s"']`)
+var mention = regexp.MustCompile(`(^|[\s"';=])` + function + `[\s"']`)
 
 // mentions reports whether a command calls the function, is meant to, or hands it to something like eval.
 func (s *script) mentions(c *syntax.CallExpr) bool {
@@ -116,4 +120,11 @@ func (s *script) mentions(c *syntax.CallExpr) bool {
 		text := s.source(word)
 		return strings.Contains(text, function) && !strings.Contains(text, "$(") && mention.MatchString(text+" ")
 	}) || s.command(c) == function
+}
+
+// feedsAShell finds calls in a here-document. To any other command, one is text or a comment.
+func (s *script) feedsAShell(statement *syntax.Stmt) bool {
+	c, ok := statement.Cmd.(*syntax.CallExpr)
+	return ok && len(c.Args) > 0 && slices.Contains([]string{"sh", "bash", "ssh", "su", "sudo"}, path.Base(c.Args[0].Lit())) &&
+		slices.ContainsFunc(statement.Redirs, func(r *syntax.Redirect) bool { return r.Hdoc != nil && mention.MatchString(s.source(r.Hdoc)) })
 }

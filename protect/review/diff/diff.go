@@ -51,7 +51,11 @@ type differ struct {
 func Compare(old, new *rules.File, queues []rules.ID) []*Change {
 	d := &differ{old, new, map[What]*Change{}, map[*rules.Rule]effective{}, map[What]*rules.Rule{}, new.Places()}
 	stale := old.Places()
-	d.fresh = slices.DeleteFunc(d.fresh, func(p rules.Place) bool { return slices.Contains(stale, p) })
+	d.fresh = slices.DeleteFunc(d.fresh, func(p rules.Place) bool {
+		_, found := slices.BinarySearchFunc(stale, p, rules.Place.Compare)
+		return found
+	})
+	d.fresh = d.fresh[:min(len(d.fresh), 10)] // beyond that, a move shows as a loss
 	d.file()
 	d.exactRules()
 	d.patterns()
@@ -100,22 +104,35 @@ type pair struct{ old, new *rules.Rule }
 // moves joins a pair that has only an old rule with one that has only a new rule: the same name
 // in another place is a change of broker or vhost.
 func moves(pairs []pair) []pair {
-	for i, left := range pairs {
-		j := slices.IndexFunc(pairs, func(p pair) bool { return p.old == nil && p.new != nil })
-		if left.old != nil && left.new == nil && j >= 0 {
-			pairs[i].new, pairs[j].new = pairs[j].new, nil
+	var left []int
+	for i, p := range pairs {
+		if p.old != nil && p.new == nil {
+			left = append(left, i)
+		}
+	}
+	for i, p := range pairs {
+		if p.old == nil && p.new != nil && len(left) > 0 {
+			pairs[left[0]].new, pairs[i].new, left = p.new, nil, left[1:]
 		}
 	}
 	return pairs
+}
+
+func distinct(places []rules.Place) []rules.Place {
+	slices.SortFunc(places, rules.Place.Compare)
+	return slices.Compact(places)
 }
 
 // placesOf lists where either file has a rule with each name.
 func (d *differ) placesOf(name func(*rules.Rule) string) map[string][]rules.Place {
 	places := make(map[string][]rules.Place, len(d.new.Rules))
 	for _, r := range slices.Concat(d.old.Rules, d.new.Rules) {
-		if n := name(r); n != "" && !slices.Contains(places[n], r.Place) {
+		if n := name(r); n != "" {
 			places[n] = append(places[n], r.Place)
 		}
+	}
+	for n, list := range places {
+		places[n] = distinct(list)
 	}
 	return places
 }
@@ -127,8 +144,8 @@ func (d *differ) queue(name string, places []rules.Place) (list []What) {
 	}
 	for _, p := range moves(pairs) {
 		for _, place := range d.fresh { // the queue may have moved there, under a match
-			if p.old != nil && p.new == nil && !slices.Contains(places, place) {
-				p.new = d.new.RuleFor(place.ID(name))
+			if p.old != nil && p.new == nil {
+				p.new = d.new.MatchFor(place.ID(name))
 			}
 		}
 		list = append(list, d.rule(p, name)...)
@@ -143,7 +160,7 @@ func (d *differ) exactRules() {
 }
 
 func (d *differ) queues(queues []rules.ID) {
-	everywhere := slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(d.old.Places(), d.new.Places())), rules.Place.Compare))
+	everywhere := distinct(slices.Concat(d.old.Places(), d.new.Places()))
 	places := map[string][]rules.Place{}
 	for _, id := range queues {
 		if id.Broker == "" {

@@ -23,7 +23,7 @@ func Text(problems table.Problems, text string) (lines []string) {
 	for _, p := range problems {
 		lines = append(lines, words.Printable(fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, level(p), p.Text)))
 		for i := p.Line; i >= 1 && i <= min(p.Line+1, len(source)); i++ {
-			line := strings.TrimSpace(source[i-1])
+			line, _, _ := strings.Cut(strings.TrimSpace(source[i-1]), "\r")
 			if shown := quotable(line); shown != "" {
 				lines = append(lines, fmt.Sprintf("%5d | %s", i, words.Printable(words.Shorten(shown, 160))))
 			}
