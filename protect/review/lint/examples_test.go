@@ -14,6 +14,16 @@ import (
 	"protect/protect/scenario"
 )
 
+// brokersNamedIn declares the brokers that a fragment takes for granted.
+func brokersNamedIn(block string) (tables string) {
+	for _, found := range regexp.MustCompile(`\bbroker = "(\w+)"`).FindAllStringSubmatch(block, -1) {
+		if table := "[broker." + found[1] + "]"; !strings.Contains(block+tables, table) {
+			tables += table + "\n"
+		}
+	}
+	return tables
+}
+
 func TestEveryTOMLBlockOfTheDocsLoads(t *testing.T) {
 	// A fragment may lack the head of its table.
 	heads := []string{
@@ -31,7 +41,10 @@ func TestEveryTOMLBlockOfTheDocsLoads(t *testing.T) {
 			blocks++
 			if strings.Contains(block, "[[scenario") {
 				_, err = scenario.Parse(page, block)
-			} else if !slices.ContainsFunc(heads, func(head string) bool { _, err := rules.Parse("r", "/etc/protect", head+block); return err == nil }) {
+			} else if !slices.ContainsFunc(heads, func(head string) bool {
+				_, err := rules.Parse("r", "/etc/protect", head+block+brokersNamedIn(block))
+				return err == nil
+			}) {
 				_, err = rules.Parse(filepath.Base(page)+", block", "/etc/protect", block)
 			}
 			if err != nil {
