@@ -33,12 +33,13 @@ func timed(tb testing.TB, cmd *exec.Cmd) float64 {
 	return time.Since(start).Seconds()
 }
 
-// BenchmarkBacklog sends 10,000 files, beside a shell loop that only publishes 300.
+// BenchmarkBacklog sends 10,000 files, beside two shell loops over 300: one that also encodes
+// and archives each file, and a bare one that only publishes.
 func BenchmarkBacklog(b *testing.B) {
 	const files, loopFiles = 10_000, 300
 	lab.Need(b, "amqp-publish", "amqp-tools")
 	broker, binary := lab.StartRabbit(b), lab.Build(b)
-	var ours, loops float64
+	var ours, loops, bare, cpu float64
 	for b.Loop() {
 		s, peer := newStation(b, broker), newStation(b, broker)
 		for n := range files {
@@ -46,14 +47,23 @@ func BenchmarkBacklog(b *testing.B) {
 				peer.observe(n)
 			}
 		}
-		loops += timed(b, peer.command("sh", "-ec", `for f in inbox/*; do amqp-publish -u "$0" -e X -r A -p <"$f"; done`, peer.URL+"/"+peer.vhost)) / loopFiles
-		ours += timed(b, s.command(binary, "send")) / files
+		loop := func(body string) float64 {
+			return timed(b, peer.command("sh", "-ec", `mkdir -p sendback; for f in inbox/*; do `+body+`; done`, peer.URL+"/"+peer.vhost)) / loopFiles
+		}
+		bare += loop(`amqp-publish -u "$0" -e X -r A -p <"$f"`)
+		loops += loop(`base64 -w0 "$f" | amqp-publish -u "$0" -e X -r A -p; mv "$f" sendback`)
+		sender := s.command(binary, "send")
+		ours += timed(b, sender) / files
+		cpu += (sender.ProcessState.UserTime() + sender.ProcessState.SystemTime()).Seconds() / files
 		s.holds(Status{Sent: files})
 		equal(b, s.depth("Q"), files)
 	}
 	b.ReportMetric(float64(b.N)/ours, "files/s")
 	b.ReportMetric(float64(b.N)/loops, "loop-files/s")
-	b.ReportMetric(loops/ours, "times-faster")
+	b.ReportMetric(cpu*1e6/float64(b.N), "cpu-µs/file")
+	b.ReportMetric(float64(b.N)/bare, "bare-loop-files/s")
+	b.ReportMetric(loops/ours, "times-loop")
+	b.ReportMetric(bare/ours, "times-bare-loop")
 }
 
 // BenchmarkLatency times each file from before it is created until a consumer has it.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,6 +95,7 @@ func (s *sender) enqueue(in folder) {
 	if err != nil {
 		s.fail("", fmt.Errorf("cannot list the files: %w", err))
 	}
+	s.queue = slices.Grow(s.queue, len(names))
 	for _, name := range names {
 		s.queue = append(s.queue, spot{in, name})
 	}

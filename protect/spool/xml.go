@@ -20,6 +20,13 @@ var entityDeclaration = pattern(`<!ENTITY\s+([^\s%]+)`)
 // checkXML returns why data is not one whole, well-formed document. Entities are never
 // expanded and nothing is fetched.
 func checkXML(data []byte) error {
+	if isPlainXML(data) {
+		return nil
+	}
+	return parseXML(data)
+}
+
+func parseXML(data []byte) error {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return err
@@ -34,7 +41,9 @@ func checkXML(data []byte) error {
 		if declared = true; marked { // a byte order mark overrules the declaration
 			return r, nil
 		}
-		return decodeCharset(label, r)
+		rest, _ := io.ReadAll(r) // it reads from memory
+		rest, err := decodeCharset(label, rest)
+		return bytes.NewReader(rest), err
 	}
 	var open []xml.Name
 	for roots := 0; ; {
@@ -91,7 +100,7 @@ func nest(decoder *xml.Decoder, open []xml.Name, token xml.Token) ([]xml.Name, e
 	return open, nil
 }
 
-func decodeCharset(label string, r io.Reader) (io.Reader, error) {
+func decodeCharset(label string, data []byte) ([]byte, error) {
 	encoding, err := htmlindex.Get(label)
 	if err != nil {
 		return nil, errors.New("unknown encoding")
@@ -99,9 +108,9 @@ func decodeCharset(label string, r io.Reader) (io.Reader, error) {
 	if strings.HasPrefix(strings.ToLower(label), "utf-16") {
 		return nil, errors.New("the file is not in that encoding, or it would have a byte order mark")
 	}
-	text, err := io.ReadAll(encoding.NewDecoder().Reader(r))
+	text, _, err := transform.Append(encoding.NewDecoder(), make([]byte, 0, len(data)*3/2), data)
 	if bytes.Contains(text, []byte("\uFFFD")) { // what decoders give for bad bytes
 		err = errors.New("the file has bytes that are not in that encoding")
 	}
-	return bytes.NewReader(text), err
+	return text, err
 }
