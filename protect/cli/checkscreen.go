@@ -92,7 +92,7 @@ func consumerLines(c *pass.Checked) []string {
 	var rows [][]string
 	for _, consumer := range consumers[:min(most, len(consumers))] {
 		where := consumer.Where()
-		if len(consumer.Servers) > 0 {
+		if len(consumer.Servers) > 0 && where != consumer.Peer {
 			where += " (" + consumer.Peer + ")"
 		}
 		rows = append(rows, []string{where, consumerState(consumer)})
