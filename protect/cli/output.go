@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -38,10 +37,11 @@ func (a *app) printLines(lines ...string) error {
 }
 
 func (a *app) printJSON(value any) error {
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	text, err := words.JSON(value, "  ")
+	if err == nil {
+		_, err = a.stdout.Write(text)
+	}
+	return err
 }
 
 func isTerminal(w io.Writer) bool {

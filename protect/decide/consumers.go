@@ -16,6 +16,7 @@ type hold struct {
 	Channel string `json:"c"` // its fingerprint
 	Acks    int64  `json:"a,omitempty"`
 	Since   Stamp  `json:"s"`
+	Unseen  bool   `json:"u,omitempty"` // at the last reading
 
 	consumer Consumer
 }
@@ -26,18 +27,22 @@ func (j *judge) trackHolds() {
 		before[h.Channel] = h
 	}
 	j.m.Holds = nil
-	if len(j.queue.Consumers) < 2 || j.snapshot.NoCounters || !j.countsAcks() {
+	if j.snapshot.NoCounters || !j.countsAcks() {
 		return
 	}
 	for _, c := range j.queue.Consumers {
-		if !c.Alone || c.Held == 0 {
-			continue
+		h := hold{Channel: fingerprint(6, c.Channel), Acks: c.Acks, Since: j.round.now, consumer: c}
+		was, known := before[h.Channel]
+		switch measured := c.Visible && len(j.queue.Consumers) > 1; {
+		case !measured && known && !was.Unseen: // one reading without its numbers is no recovery
+			was.Unseen = true
+			j.m.Holds = append(j.m.Holds, was)
+		case measured && c.Alone && c.Held > 0:
+			if known && was.Acks == h.Acks {
+				h.Since = was.Since
+			}
+			j.m.Holds = append(j.m.Holds, h)
 		}
-		h := hold{fingerprint(6, c.Channel), c.Acks, j.round.now, c}
-		if was, ok := before[h.Channel]; ok && was.Acks == h.Acks {
-			h.Since = was.Since
-		}
-		j.m.Holds = append(j.m.Holds, h)
 	}
 }
 
@@ -50,7 +55,7 @@ func (j *judge) countsAcks() bool {
 // hungFor lists the holds that have lasted, counting from start at the earliest.
 func (j *judge) hungFor(wanted time.Duration, start Stamp) (hung []hold) {
 	for _, h := range j.m.Holds {
-		if h.Since < j.round.now && met(j.round.now.since(max(h.Since, start)), wanted) {
+		if !h.Unseen && h.Since < j.round.now && met(j.round.now.since(max(h.Since, start)), wanted) {
 			hung = append(hung, h)
 		}
 	}

@@ -47,6 +47,8 @@ type round struct {
 	wall        time.Time
 	now, before Stamp
 	steppedBack bool
+	wholePass   bool            // not one queue alone
+	resumed     map[string]bool // programs of the queues whose pause has just ended
 	ended       []Pause
 	watched     []rules.Watch
 	stalls      []*judge
@@ -65,6 +67,7 @@ func begin(file *rules.File, memory *Memory, snapshots Snapshots, now time.Time)
 // had been tried, so that memory can be saved before they are.
 func Pass(file *rules.File, memory *Memory, snapshots Snapshots, now time.Time) Outcome {
 	r := begin(file, memory, snapshots, now)
+	r.wholePass = true
 	r.findWatched()
 	before := *memory
 	memory.Queues = nil
@@ -83,11 +86,12 @@ func Pass(file *rules.File, memory *Memory, snapshots Snapshots, now time.Time) 
 // Explain is Pass for one queue, of which snapshots need hold no more. It spoils memory.
 func Explain(file *rules.File, memory *Memory, w rules.Watch, snapshots Snapshots, now time.Time) *Report {
 	r := begin(file, memory, snapshots, now)
-	j := r.judgeQueue(w, memory.place(w.ID.Place)[w.ID.Name])
-	if len(r.stalls) > 0 {
+	queue := memory.place(w.ID.Place)[w.ID.Name]
+	if queue != nil || w.For == 0 { // else no restart can be due, and the other queues do not matter
 		r.findWatched()
-		r.planRestarts()
 	}
+	j := r.judgeQueue(w, queue)
+	r.planRestarts()
 	return j.Report
 }
 
@@ -111,6 +115,7 @@ func (r *round) findWatched() {
 	for _, place := range r.file.Places() {
 		r.watched = append(r.watched, r.file.Watched(place, maps.Keys(r.snapshot(place).Queues), maps.Keys(r.memory.place(place)))...)
 	}
+	r.findResumed()
 }
 
 var notRead = &Snapshot{Err: errNotRead}

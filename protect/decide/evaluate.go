@@ -15,6 +15,13 @@ func (j *judge) truth(e rules.Expression) (bool, error) {
 	if err := j.checkFields(e); err != nil {
 		return false, err
 	}
+	for _, field := range e.Fields {
+		// In jq null < 1 is true, so a number that is not kept would read as a stopped consumer.
+		notKept := field[0] == "message_stats" || j.queue.JSON["consumers"] == nil
+		if j.snapshot.NoCounters && notKept && j.queue.JSON[field[0]] == nil {
+			return false, fmt.Errorf("%s reads %s, which this broker is set not to keep", e.Key, field)
+		}
+	}
 	holds, err := e.Bool(j.queue.JSON, j.round.wall)
 	if err != nil {
 		return false, fmt.Errorf("%s %w", e.Key, err)

@@ -65,13 +65,13 @@ func gain[N int64 | float64](before, after N) N {
 func (f *flow) update(next flow, r *round) (arrivals int64) {
 	next.Arrived = cmp.Or(f.Arrived, r.now)
 	if f.Arrived != 0 && f.Source == next.Source {
-		delivered := gain(f.First, next.First)
-		arrivals = max(0, int64(gain(f.Published, next.Published)), next.Depth-f.Depth, delivered-f.waiting()-f.Unseen)
+		published, delivered := int64(gain(f.Published, next.Published)), gain(f.First, next.First)
+		arrivals = max(0, published, next.Depth-f.Depth, delivered-f.waiting()-f.Unseen)
 		if next.Published != f.Published && next.Published != 0 {
 			arrivals = max(arrivals, 1)
 		}
-		// Depth and deliveries are sampled apart, so a message may be in neither for one reading.
-		next.Unseen = max(0, f.waiting()-delivered-next.waiting())
+		// The numbers are sampled apart, so a message may be neither waiting nor delivered for one reading.
+		next.Unseen = max(0, f.waiting()+published-delivered-next.waiting())
 		if next.Published < f.Published || next.First < f.First {
 			// The broker restarted and forgot what came since the last reading: not known silence.
 			next.Arrived += r.now - cmp.Or(f.Blind, r.before)
@@ -142,7 +142,9 @@ func (j *judge) judgeForwarding(arrivals int64) {
 		err = errors.New("it does not exist")
 	}
 	switch {
-	case snapshot.Err != nil: // the broker has a finding of its own
+	case snapshot.Err != nil && r.wholePass: // the broker has a finding of its own
+	case snapshot.Err != nil:
+		j.unknown(fmt.Errorf("cannot read broker %s for the upstream: %w", j.Upstream.Broker, snapshot.Err))
 	case err != nil:
 		j.unknown(fmt.Errorf("upstream %s: %w", j.Upstream, err))
 	default:

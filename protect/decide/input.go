@@ -22,7 +22,7 @@ type Snapshot struct {
 // Queue is one queue's JSON, with at least the fields that Needs lists.
 type Queue struct {
 	JSON      map[string]any
-	Consumers []Consumer // needed only when there are several and messages wait
+	Consumers []Consumer // needed only while messages wait
 	Err       error      // it exists, but could not be read in full
 	Sampled   bool       // it is from the broker's samples of the past: see Timeable
 }

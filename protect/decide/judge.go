@@ -217,8 +217,8 @@ func (j *judge) ending(f Finding) string {
 	case journal.Alert:
 		return f.Name + " no longer holds"
 	case journal.Silent, journal.Unforwarded:
-		if f.Kind == journal.Silent && j.SilentAfter == 0 || f.Kind == journal.Unforwarded && j.Upstream.Name == "" {
-			return "the rule no longer asks for it"
+		if j.m.Flow.Arrived != j.round.now {
+			return "the rule has changed"
 		}
 		return "messages are arriving"
 	}

@@ -22,7 +22,8 @@ func met(elapsed, wanted time.Duration) bool { return elapsed >= wanted-min(want
 // Memory is what one pass leaves for the next. Its JSON is a stored format: see docs/state.md.
 type Memory struct {
 	Clock    Stamp                `json:"clock"`
-	Wall     time.Time            `json:"wall"` // the real time at Clock
+	Wall     time.Time            `json:"wall"`             // the real time at Clock
+	Behind   int64                `json:"behind,omitempty"` // seconds by which the real clock stepped back
 	LastPass time.Time            `json:"last_pass,omitzero"`
 	Pauses   []Pause              `json:"pauses,omitempty"`
 	Programs map[string]Stamp     `json:"programs,omitempty"` // when each was last restarted
@@ -72,8 +73,13 @@ func (m *queueMemory) finding(kind journal.Kind, name string) *Finding {
 // advance moves the clock to now, and reports whether the real clock stepped back.
 func (m *Memory) advance(now time.Time) (steppedBack bool) {
 	elapsed := now.Unix() - m.Wall.Unix()
-	if m.Clock == 0 {
+	switch {
+	case m.Clock == 0:
 		elapsed = 1
+	case elapsed < 0:
+		m.Behind -= elapsed
+	case elapsed >= m.Behind: // a step that only undoes the last must not end a cooldown
+		elapsed, m.Behind = elapsed-m.Behind, 0
 	}
 	m.Clock, m.Wall = m.Clock+Stamp(max(0, elapsed)), now.Truncate(time.Second)
 	if m.Programs == nil {

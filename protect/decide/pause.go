@@ -122,12 +122,26 @@ func (m *Memory) pauseOf(id rules.ID) *Pause {
 	return nil
 }
 
-// justResumed gives consumers that come back from maintenance a whole `for` to start.
+func (r *round) findResumed() {
+	r.resumed = map[string]bool{}
+	for i := range r.ended {
+		for _, w := range r.watched {
+			if r.ended[i].Covers(w.ID) {
+				for _, p := range r.file.Programs(w) {
+					r.resumed[r.file.Identity(p)] = true
+				}
+			}
+		}
+	}
+}
+
+// justResumed gives a program that comes back from maintenance a whole `for` to start, on
+// every queue that it serves.
 func (r *round) justResumed(w rules.Watch) bool {
 	for i := range r.ended {
 		if r.ended[i].Covers(w.ID) || slices.ContainsFunc(w.Servers, r.ended[i].coversServer) {
 			return true
 		}
 	}
-	return false
+	return len(r.resumed) > 0 && slices.ContainsFunc(r.file.Programs(w), func(p rules.Program) bool { return r.resumed[r.file.Identity(p)] })
 }

@@ -103,6 +103,15 @@ func fast(server string) consumer { return *worker(server, 1000) }
 
 func traffic(n int64) func(*world) { return func(w *world) { w.q.publish(n) } }
 
+func bursts(every int, n int64) func(*world) {
+	minute := -1
+	return func(w *world) {
+		if minute++; minute%every == 0 {
+			w.q.publish(n)
+		}
+	}
+}
+
 func incurable(w *world) { w.heals = false }
 
 func brokerDown(down bool) func(*world) { return func(w *world) { w.down["main"] = down } }
@@ -120,6 +129,14 @@ func TestMustRestart(t *testing.T) {
 		{name: "one of two hung at an unknown address", setup: with(0, fast("A"), hung("")), every: traffic(50), minutes: 3, want: "0 backlog, 2 stalled [A] [B]", says: "10.0.0.9 is none of the rule's servers"},
 		{name: "one of two hung, without the monitoring tag", setup: both(with(30, fast("A"), hung("B")), func(w *world) { w.noTag = true }), want: "0 backlog, 2 stalled [A] [B], 3 -stalled", says: "monitoring tag"},
 		{name: "one of two hangs again after every restart", setup: both(with(0, fast("A"), hung("B")), incurable), every: traffic(50), minutes: 20, want: "0 backlog, 2 stalled [B], 5 [B], 9 [B], 12 not_helping, 17 [B]"},
+		{
+			name: "one pass without the channel's numbers is no recovery", setup: both(with(0, fast("A"), hung("B")), incurable), every: traffic(50), minutes: 20,
+			at: acts{14: func(w *world) { w.noTag = true }, 15: func(w *world) { w.noTag = false }}, want: "0 backlog, 2 stalled [B], 5 [B], 9 [B], 12 not_helping, 17 [B]",
+		},
+		{
+			name: "the time spent stalled is not lagging", rule: "servers = ['A']", setup: with(50_000), at: acts{55: with(0, fast("A"))}, minutes: 75,
+			want: "0 backlog, 2 stalled [A], 4 [A], 8 [A], 10 not_helping, 16 [A], 32 [A], 55 -not_helping -stalled backlog",
+		},
 		{name: "the active one of a single active consumer hung", setup: with(100, hung("A"), consumer{server: "B", standby: true}), want: "0 backlog, 2 stalled [A], 3 -stalled"},
 		{name: "reject-and-requeue loop", setup: with(100, consumer{server: "A", prefetch: 20, requeues: true}), want: "0 backlog, 2 stalled [A] [B], 3 -stalled"},
 		{
@@ -167,7 +184,20 @@ func TestMustNotRestart(t *testing.T) {
 		{name: "slower than the publisher", setup: with(0, *worker("A", 10)), every: traffic(50), want: "0 backlog, 15 lagging", says: "has not gained on them for 15m"},
 		{
 			name: "lagging ends when the consumer gains", setup: with(0, *worker("A", 10)), every: traffic(50), at: acts{17: func(w *world) { w.q.consumers[0].rate = 100 }},
-			minutes: 32, want: "0 backlog, 15 lagging, 21 -lagging backlog, 30 -backlog",
+			minutes: 32, want: "0 backlog, 15 lagging, 29 -lagging backlog, 30 -backlog",
+		},
+		{name: "slower than a publisher that comes in bursts", setup: with(0, *worker("A", 50)), every: bursts(10, 1000), minutes: 300, want: "0 backlog, 30 lagging"},
+		{name: "slower than hourly bursts", setup: with(0, *worker("A", 50)), every: bursts(60, 6000), minutes: 600, want: "0 backlog, 120 lagging"},
+		{name: "gaining on an old backlog between bursts", setup: with(20_000, *worker("A", 150)), every: bursts(10, 1000), minutes: 300, want: "0 backlog"},
+		{name: "one dip does not end lagging", setup: with(500, *worker("A", 50)), every: traffic(50), at: acts{20: func(w *world) { w.q.ready-- }}, minutes: 40, want: "0 backlog, 15 lagging"},
+		{name: "frozen, but not for long enough yet", rule: "for = '30m'", setup: with(5000, *worker("A", 10)), at: acts{2: func(w *world) { w.q.consumers[0].rate = 0 }}, want: "0 backlog", says: "last progress 20m ago"},
+		{
+			name: "a when that reads what the broker does not keep", rule: `when = ".consumers < 1"`, want: "0 unknown", says: "set not to keep",
+			setup: both(with(0, fast("A")), func(w *world) { w.snapshot.NoCounters, w.q.extra["consumers"] = true, nil }),
+		},
+		{
+			name: "a clock that steps back and is put right ends no cooldown", rule: "cooldown = '30m'", setup: with(25), want: "0 backlog, 2 stalled [A] [B]",
+			at: acts{3: func(w *world) { w.now = w.now.Add(-time.Hour) }, 4: func(w *world) { w.now = w.now.Add(time.Hour) }},
 		},
 		{name: "basic.get poller", setup: with(1000), every: func(w *world) { w.q.deliver("get_no_ack", 5) }, want: "0 backlog"},
 		{name: "auto-ack consumer", setup: with(1000, consumer{server: "A", rate: 5, auto: true}), want: "0 backlog"},
@@ -280,6 +310,9 @@ func TestForwarding(t *testing.T) {
 			name: "the upstream's broker was unreadable", rule: rule, setup: setup, want: "1 unknown@up, 9 -unknown@up",
 			at: acts{1: func(w *world) { w.down["up"] = true }, 3: both(up, traffic(5)), 9: func(w *world) { w.down["up"] = false }},
 		},
+		{name: "the upstream counts one batch in two passes", rule: rule, setup: setup, at: acts{
+			2: both(traffic(5), func(w *world) { w.queue("up1").count("publish", 5) }), 3: func(w *world) { w.queue("up1").count("deliver_get", 5) },
+		}},
 		{name: "the upstream does not exist", rule: rule, want: "0 unknown", says: "it does not exist"},
 	})
 }
@@ -301,7 +334,7 @@ func TestOtherFindings(t *testing.T) {
 			name: "a restart for one queue starts the other's clock", rules: shared, setup: with(100, hung("A")), minutes: 5, at: acts{1: func(w *world) { w.queue("r").publish(25) }},
 			want: "0 backlog, 1 backlog@r, 2 stalled [A], 3 -stalled, 4 stalled@r [A]@r",
 		},
-		{name: "a program that also serves a paused queue", rules: shared, setup: both(with(25), func(w *world) { w.queue("r") }, pause(Target{Glob: "r"}, time.Hour)), want: "0 backlog, 2 stalled", says: "serves r, which is paused"},
+		{name: "a program that also serves a paused queue", rules: shared, setup: both(with(25), func(w *world) { w.queue("r") }, pause(Target{Glob: "r"}, 10*time.Minute)), minutes: 13, want: "0 backlog, 2 stalled, 10 resumed, 12 [A]", says: "serves r, which is paused"},
 	})
 }
 

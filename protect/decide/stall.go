@@ -15,7 +15,7 @@ const triesBeforeNotHelping = 3
 
 // judgeWork finds backlog, stalled and lagging.
 func (j *judge) judgeWork() {
-	edited := j.noteEdits()
+	edited, depthBefore := j.noteEdits(), j.m.Depth
 	backlog, err := j.isBacklog()
 	err = cmp.Or(err, j.checkFields(rules.Expression{Key: "progress", Expr: j.Progress}))
 	if err == nil && j.nothingWaits(backlog) {
@@ -41,8 +41,8 @@ func (j *judge) judgeWork() {
 	if stall == nil || rose && !j.stillSuspect(stall.Since) || edited && !backlog {
 		stall, j.m.Tries, j.m.Tried = nil, 0, 0
 	}
-	stalled := j.judgeStall(backlog, stall != nil)
-	j.judgeLag(backlog, stalled, rose)
+	stalled := j.judgeStall(backlog, stall != nil, rose)
+	j.judgeLag(backlog, stalled, rose, depthBefore)
 }
 
 // noteEdits starts the clocks again when what they timed has changed. The end of a trial
@@ -74,7 +74,7 @@ func (j *judge) isBacklog() (bool, error) {
 // empty one can still stall on a `when` such as `.consumers == 0`.
 func (j *judge) nothingWaits(backlog bool) bool {
 	if backlog {
-		return j.depth == 0 && j.queue.Count("consumers") > 0
+		return j.depth == 0 && j.queue.JSON["consumers"] != 0.0
 	}
 	return j.depth == 0 || j.queue.IsStream()
 }
@@ -107,7 +107,7 @@ func (j *judge) readProgress(edited bool) (rose bool, err error) {
 
 // judgeStall runs the stall clock. An open stall keeps it running even when expiry has
 // trimmed the queue below `when`.
-func (j *judge) judgeStall(backlog, open bool) (stalled bool) {
+func (j *judge) judgeStall(backlog, open, rose bool) (stalled bool) {
 	m, now := j.m, j.round.now
 	if !backlog && !open {
 		m.Backlog = 0
@@ -129,10 +129,12 @@ func (j *judge) judgeStall(backlog, open bool) (stalled bool) {
 		j.find(journal.Stalled, "%s, no recovery %s after the restart", messages, words.About(now.since(restarted)))
 	case open:
 		j.find(journal.Stalled, "%s, no recovery yet", messages)
-	case m.Moved > m.Backlog || m.Race.Since != 0:
+	case rose:
 		j.find(journal.Backlog, "%s, and the consumer is working%s", messages, j.hiddenNote())
 		j.Action = "nothing while the consumer works"
 		return false
+	case m.Race.Since != 0:
+		j.find(journal.Backlog, "%s, last progress %s ago%s", messages, words.About(now.since(m.Moved)), j.hiddenNote())
 	default:
 		j.find(journal.Backlog, "%s for %s; a stall takes %s without progress", messages, words.About(stuck), words.Duration(j.For))
 	}

@@ -2,12 +2,12 @@ package journal
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 
 	"protect/protect/state"
+	"protect/protect/words"
 )
 
 // Append adds events to the log in one write. It opens the file each time, so rotation
@@ -31,12 +31,12 @@ func write(file *os.File, events []Event) error {
 	if endsTorn(file) {
 		lines.WriteByte('\n')
 	}
-	encoder := json.NewEncoder(&lines)
-	encoder.SetEscapeHTML(false)
 	for _, event := range events {
-		if err := encoder.Encode(event); err != nil {
+		line, err := words.JSON(event, "")
+		if err != nil {
 			return err
 		}
+		lines.Write(line)
 	}
 	_, err := file.Write(lines.Bytes())
 	return err

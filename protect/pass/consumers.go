@@ -31,7 +31,7 @@ func (v *vhostReader) readConsumers(ctx context.Context, watched []rules.Watch) 
 	if err != nil && !errors.Is(err, rabbit.ErrInternal) {
 		return err
 	}
-	for _, w := range shared {
+	for _, w := range watched {
 		queue := v.Queues[w.ID.Name]
 		for _, c := range v.consumers[w.ID.Name] {
 			channel, visible := channels[c.Channel]
@@ -40,7 +40,9 @@ func (v *vhostReader) readConsumers(ctx context.Context, watched []rules.Watch) 
 				Visible: visible, Alone: channel.Consumers == 1, Held: channel.Held, Acks: channel.Acks,
 			})
 		}
-		queue.Err = cmp.Or(queue.Err, err)
+		if len(queue.Consumers) > 1 {
+			queue.Err = cmp.Or(queue.Err, err)
+		}
 		v.Queues[w.ID.Name] = queue
 	}
 	v.locate(ctx, shared)

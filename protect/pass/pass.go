@@ -50,7 +50,7 @@ func Run(ctx context.Context, file *rules.File) (*Result, error) {
 	outcome := decide.Pass(file, &s.Memory, snapshots, now)
 	s.Outbox.Add(file.Notifiers, outcome.Alerts, outcome.Open, lastPass, now)
 	s.Unlogged = append(s.Unlogged, outcome.Events...)
-	restarts, err := s.saveAndRestart(restartCtx, outcome.Restarts, brokers.redact)
+	restarts, err := s.saveAndRestart(restartCtx, outcome.Restarts)
 	if err != nil {
 		return nil, errors.Join(s.damaged, err)
 	}

@@ -39,14 +39,6 @@ func (b *brokers) close() {
 	}
 }
 
-// redact removes the brokers' passwords, which a decoder may share and print.
-func (b *brokers) redact(text string) string {
-	for _, client := range b.clients {
-		text = client.Redact(text)
-	}
-	return text
-}
-
 // demand is what is wanted from one vhost.
 type demand struct {
 	names     map[string]bool

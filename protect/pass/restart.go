@@ -28,7 +28,7 @@ func jobOf(p rules.Program) remote.Job {
 }
 
 // saveAndRestart runs nothing until the attempts are on disk. Its error is that of the save.
-func (s *store) saveAndRestart(ctx context.Context, restarts []decide.Restart, redact func(string) string) ([]journal.Notice, error) {
+func (s *store) saveAndRestart(ctx context.Context, restarts []decide.Restart) ([]journal.Notice, error) {
 	before, jobs := len(s.Unlogged), make([]remote.Job, len(restarts))
 	for i, restart := range restarts {
 		jobs[i] = jobOf(restart.Program)
@@ -39,7 +39,7 @@ func (s *store) saveAndRestart(ctx context.Context, restarts []decide.Restart, r
 	if err := s.save(); err != nil || len(jobs) == 0 {
 		return nil, err
 	}
-	notices := make([]journal.Notice, len(restarts))
+	notices, redact := make([]journal.Notice, len(restarts)), s.file.Redactor()
 	for i, result := range remote.Run(ctx, sshConfig(s.file), jobs) {
 		n := restarts[i].Notice
 		switch n.Output = redact(result.Output); {
@@ -76,9 +76,7 @@ func Restart(ctx context.Context, file *rules.File, w rules.Watch, programs []ru
 	if len(programs) == 0 {
 		return nil, errors.Join(s.damaged, words.Hint(fmt.Errorf("every server of %s is paused", w.ID.Name), "name one with --server to restart it all the same"))
 	}
-	brokers := newBrokers(file)
-	_, _ = brokers.client(w.Broker) // to know the password, if it can be read, and keep it out of the log
-	restarts, err := s.saveAndRestart(ctx, decide.ByHand(file, &s.Memory, w, programs, now), brokers.redact)
+	restarts, err := s.saveAndRestart(ctx, decide.ByHand(file, &s.Memory, w, programs, now))
 	if err == nil {
 		err = s.logAndAlert(ctx, nil)
 	}

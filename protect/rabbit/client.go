@@ -62,9 +62,6 @@ func New(nodes []string, login cred.Login, timeout time.Duration) (*Client, erro
 // Close drops the kept connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// Redact removes the password from text.
-func (c *Client) Redact(text string) string { return c.password.Redact(text) }
-
 // Each calls do for 0 to n-1, a few at a time, and stops at the first error.
 func Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -151,7 +148,7 @@ func (c *Client) unreachable(err error) error {
 	case strings.Contains(err.Error(), "unknown authority"):
 		return words.Hint(err, "set ca_file for the broker")
 	}
-	return errors.New(c.Redact(err.Error()))
+	return errors.New(c.password.Redact(err.Error()))
 }
 
 // refusal quotes nothing of a reply but RabbitMQ's own reason: a proxy's page may echo the request.

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
@@ -194,12 +193,4 @@ func timezone(v table.Value) *time.Location {
 		v.Problem(`names are like "Asia/Shanghai" or "UTC", in that letter case`, "unknown timezone %q", name)
 	}
 	return cmp.Or(zone, time.Local)
-}
-
-// ChildEnv is the environment for programs that protect starts: its own, less every secret.
-func (f *File) ChildEnv() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return name == PasswordEnv || name != "" && slices.ContainsFunc(f.Secrets, func(s Secret) bool { return s.Env == name })
-	})
 }

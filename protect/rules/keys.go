@@ -182,6 +182,9 @@ func (l *loader) upstream(v table.Value) (id ID) {
 		"vhost":  table.Into(&id.Vhost, table.Value.Text),
 		"queue":  table.Into(&id.Name, queueName),
 	})
+	if strings.Contains(id.Vhost, "${") {
+		v.Problem("write a rule for each vhost", "${…} works in upstream's queue, not in its vhost")
+	}
 	if id.Name == "" {
 		v.Problem(`write upstream = { broker = "NAME", queue = "QUEUE" }`, "upstream names no queue")
 	}

@@ -92,6 +92,7 @@ func TestEachLoadErrorNamesItsLine(t *testing.T) {
 		{"[[rule]] #!\nqueue = 'Q'\ncommand = 'x ${HOME}'", "${HOME} is not a group", "$HOME"},
 		{"[[rule]] #!\nmatch = '(.*)'\nscript = '${1}'", "${1} is not a group", ""},
 		{rule + "upstream = { broker = 'main' } #!", "names no queue", "write upstream"},
+		{rule + "upstream = { vhost = '${v}', queue = 'U' } #!", "not in its vhost", "each vhost"},
 		{"[[rule]] #!\nqueue = 'Q'\nupstream.queue = 'Q'", "its own upstream", ""},
 		{rule + "hours = ['6-20'] #!", "06:00-20:00", ""},
 		{rule + "hours = ['06:00–20:00'] #!", "not a range", "long dash"},

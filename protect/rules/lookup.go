@@ -119,7 +119,7 @@ var (
 
 // templates are the texts in which ${name} works.
 func (r *Rule) templates() []*string {
-	texts := []*string{&r.Path, &r.Script, &r.Command, &r.Upstream.Name, &r.Upstream.Vhost}
+	texts := []*string{&r.Path, &r.Script, &r.Command, &r.Upstream.Name}
 	if r.Script != "" {
 		for i := range r.Args {
 			texts = append(texts, &r.Args[i])

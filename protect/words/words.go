@@ -2,10 +2,13 @@
 package words
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
@@ -26,6 +29,27 @@ func Printable(s string) string {
 		s = s[size:]
 	}
 	return out.String()
+}
+
+// JSON writes a value as one line of JSON, or indented. Like Printable it escapes what a
+// terminal would act on, which encoding/json does only below U+0020.
+func JSON(value any, indent string) ([]byte, error) {
+	var plain bytes.Buffer
+	encoder := json.NewEncoder(&plain)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	err := encoder.Encode(value)
+	text := make([]byte, 0, plain.Len())
+	for _, r := range plain.String() {
+		if r <= '~' || unicode.IsGraphic(r) {
+			text = utf8.AppendRune(text, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			text = fmt.Appendf(text, `\u%04x`, unit)
+		}
+	}
+	return text, err
 }
 
 // Shorten cuts s to at most limit bytes, between characters, and marks the cut.

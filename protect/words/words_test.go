@@ -31,3 +31,9 @@ func TestParseDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONHoldsNoControlCharacter(t *testing.T) {
+	if got, err := JSON("气<\x1b\u009b\u202e\U000e0001", ""); err != nil || string(got) != `"气<\u001b\u009b\u202e\udb40\udc01"`+"\n" {
+		t.Errorf("%s, %v", got, err)
+	}
+}
