@@ -27,9 +27,10 @@ type world struct {
 
 func TestOnBrokers(t *testing.T) {
 	const limit = "max_message_size = 16777216" // the default from RabbitMQ 4
-	w := world{binary: lab.Build(t), national: lab.StartRabbit(t, "collect_statistics_interval = 500")}
+	const fresh = "collect_statistics_interval = 500"
+	w := world{binary: lab.Build(t), national: lab.StartRabbit(t, fresh)}
 	w.tls, w.ca = fmt.Sprint("127.0.0.1:", lab.Port(t)), certificate(t)
-	w.Rabbit = lab.StartRabbit(t, limit, "listeners.ssl.1 = "+w.tls, "ssl_options.certfile = "+w.ca, "ssl_options.keyfile = "+w.ca)
+	w.Rabbit = lab.StartRabbit(t, limit, fresh, "listeners.ssl.1 = "+w.tls, "ssl_options.certfile = "+w.ca, "ssl_options.keyfile = "+w.ca)
 	var running sync.WaitGroup // not t.Parallel: these mostly wait, and it would run only a few at a time
 	start := func(name string, test func(*testing.T)) { running.Go(func() { t.Run(name, test) }) }
 	running.Go(func() { // these disturb the second broker

@@ -3,6 +3,7 @@
 package spool
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -60,12 +61,15 @@ func (w world) brokerRestart(t *testing.T) {
 
 func (w world) memoryAlarm(t *testing.T) {
 	s := newStation(t, w.national, `timeout = "4s"`)
-	s.drop(named("0.bin"), noise(10<<20)) // more than the sockets hold, so the write itself blocks
 	s.dropMany(20)
 	w.national.Ctl("set_vm_memory_high_watermark", "0.000001")
 	lab.Eventually(t, patience, "the alarm", func() bool { return strings.Contains(string(w.national.API("GET", "nodes", "")), `"mem_alarm":true`) })
-	wantError(t, s.Send(t.Context()), "the broker has an alarm and takes no messages: low on memory")
-	s.holds(Status{Sending: 21})
+	const alarm = "s: the broker has an alarm and takes no messages: low on memory"
+	equal(t, fmt.Sprint(s.Send(t.Context())), alarm)
+	s.holds(Status{Sending: 20})
+	s.drop(named("0.bin"), noise(10<<20)) // more than the sockets hold, so the write itself blocks
+	lab.Must(t, os.Rename(s.dir+"/inbox/"+named("0.bin"), s.dir+"/sending/"+named("0.bin")))
+	equal(t, fmt.Sprint(s.Send(t.Context())), alarm)
 	s.background(Job.Send)
 	w.national.Ctl("set_vm_memory_high_watermark", "0.4")
 	s.waitForSent(21)

@@ -32,10 +32,17 @@ type link struct {
 	closed chan *amqp.Error
 }
 
-// socket closes when a read fails, as on missed heartbeats, to release a blocked write.
-type socket struct{ net.Conn }
+// socket closes when the broker falls silent, which releases a blocked write. It keeps its own
+// deadline, because the library stops renewing one while a slow write holds the connection.
+type socket struct {
+	net.Conn
+	silence time.Duration
+}
+
+func (socket) SetReadDeadline(time.Time) error { return nil }
 
 func (s socket) Read(p []byte) (int, error) {
+	_ = s.Conn.SetReadDeadline(time.Now().Add(s.silence))
 	n, err := s.Conn.Read(p)
 	if err != nil {
 		_ = s.Close()
@@ -68,16 +75,17 @@ func (l *link) open(s *rules.Sender) error {
 	if err != nil {
 		return err
 	}
+	heartbeat := max(2*time.Second, s.Timeout/2)
 	config := amqp.Config{
 		SASL:  []amqp.Authentication{&amqp.PlainAuth{Username: s.Login.User, Password: password.Reveal()}},
-		Vhost: s.Vhost, Heartbeat: max(2*time.Second, s.Timeout/2), Properties: amqp.Table{"product": "protect", "connection_name": "protect " + s.Name},
+		Vhost: s.Vhost, Heartbeat: heartbeat, Properties: amqp.Table{"product": "protect", "connection_name": "protect " + s.Name},
 		Dial: func(network, address string) (net.Conn, error) {
 			conn, err := new(net.Dialer).DialContext(l.alive, network, address)
 			if err != nil {
 				return nil, err
 			}
 			context.AfterFunc(l.alive, func() { _ = conn.Close() })
-			return socket{conn}, nil
+			return socket{conn, 2 * heartbeat}, nil
 		},
 	}
 	if config.TLSClientConfig, err = s.Login.TLS(); err != nil {

@@ -105,10 +105,10 @@ func (s *sender) publish(f *file) {
 }
 
 // expectAnswer sets the limit for the oldest flight. It is only for a broker that is alive and
-// says nothing: heartbeats find a dead connection sooner, and alarms have their own limit.
+// says nothing: heartbeats find a dead connection sooner, and an alarm has a shorter limit.
 func (s *sender) expectAnswer() {
 	if s.stall.Stop(); len(s.flights) > 0 {
-		s.stall.Reset(s.Timeout + time.Duration(s.flights[0].bytes/slowestNet)*time.Second)
+		s.stall.Reset(s.Timeout*3/2 + time.Duration(s.flights[0].bytes/slowestNet)*time.Second)
 	}
 }
 
