@@ -33,7 +33,8 @@ type forward struct {
 	Owed     Stamp `json:"o,omitempty"` // since when the upstream has had something that this queue has not
 }
 
-func watchesFlow(r *rules.Rule) bool { return r.SilentAfter > 0 || r.Upstream.Name != "" }
+// WatchesFlow reports whether the rule looks at arrivals.
+func WatchesFlow(r *rules.Rule) bool { return r.SilentAfter > 0 || r.Upstream.Name != "" }
 
 func (f *flow) loseSight(lastReading Stamp) {
 	if f.Arrived != 0 {
@@ -89,7 +90,7 @@ func (j *judge) judgeFlow() {
 	if j.Upstream.Name == "" {
 		j.m.Forward = forward{}
 	}
-	if !watchesFlow(j.Rule) {
+	if !WatchesFlow(j.Rule) {
 		j.m.Flow = flow{}
 		return
 	}

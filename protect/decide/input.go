@@ -57,26 +57,19 @@ func (q Queue) HasDepth() bool {
 // IsStream reports whether the depth is history, not work to do.
 func (q Queue) IsStream() bool { return q.JSON["type"] == "stream" }
 
-// Needs says which fields of a queue's JSON a rule is judged by.
-type Needs struct {
-	Fields []expr.Field
-	All    bool
-}
+// Needs lists the fields of a queue's JSON that rules are judged by.
+type Needs []expr.Field
 
 func (n *Needs) add(fields ...expr.Field) {
 	for _, field := range fields {
-		if !slices.ContainsFunc(n.Fields, func(f expr.Field) bool { return slices.Equal(f, field) }) {
-			n.Fields = append(n.Fields, field)
+		if !slices.ContainsFunc(*n, func(f expr.Field) bool { return slices.Equal(f, field) }) {
+			*n = append(*n, field)
 		}
 	}
 }
 
-// Add includes what another rule needs.
-func (n *Needs) Add(other Needs) { n.add(other.Fields...) }
-
 // read adds whole top-level fields: the broker changes the shape of an object that it filters.
 func (n *Needs) read(e *expr.Expr) {
-	n.All = n.All || e.ReadsAll
 	for _, field := range e.Fields {
 		n.add(field[:1])
 	}
@@ -95,11 +88,11 @@ func (n *Needs) Always(r *rules.Rule) {
 	if r.Match != "" {
 		n.add(lastingFields...)
 	}
-	if watchesFlow(r) && r.Arrivals == nil {
+	if WatchesFlow(r) && r.Arrivals == nil {
 		n.add(flowFields...)
 	}
 	for _, e := range r.Expressions() {
-		if e.Key != "progress" || len(misspeltFields(e.Expr)) > 0 {
+		if e.Key != "progress" || !r.DefaultProgress() && len(misspeltFields(e.Expr)) > 0 {
 			n.read(e.Expr)
 		}
 	}

@@ -93,6 +93,16 @@ func (m *Memory) Time(s Stamp) time.Time { return m.Wall.Add(-m.Clock.since(s)) 
 
 func (m *Memory) place(p rules.Place) map[string]*queueMemory { return m.Queues[p.Broker][p.Vhost] }
 
+// Busy counts the queues of a place in which messages waited at the last pass.
+func (m *Memory) Busy(p rules.Place) (n int) {
+	for _, queue := range m.place(p) {
+		if queue != nil && queue.Moved != 0 {
+			n++
+		}
+	}
+	return n
+}
+
 func (m *Memory) keep(id rules.ID, queue *queueMemory) {
 	if m.Queues == nil {
 		m.Queues = map[string]map[string]map[string]*queueMemory{}

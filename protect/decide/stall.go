@@ -49,7 +49,7 @@ func (j *judge) judgeWork() {
 // counts, so that its back-off does not delay the first real restart.
 func (j *judge) noteEdits() (edited bool) {
 	current := "" // for the usual rule, which so takes no room
-	if own, _ := j.Origin("progress"); own != nil || !j.DefaultWhen() || !j.Restart || len(j.Alerts) > 0 {
+	if !j.DefaultProgress() || !j.DefaultWhen() || !j.Restart || len(j.Alerts) > 0 {
 		texts := []string{strconv.FormatBool(j.Restart)}
 		for _, e := range j.Expressions() {
 			texts = append(texts, e.Key, e.Canonical)

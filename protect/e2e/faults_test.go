@@ -109,6 +109,11 @@ func TestAsksOnlyForWhatIsNeeded(t *testing.T) {
 	if got := asked("match = '.*'"); len(strings.Fields(got)) != 5 {
 		t.Errorf("with every queue busy, asked %s", got)
 	}
+	s.expect(0, "", "run")
+	broker.Requests()
+	if got := asked("match = '.*'"); strings.Count(got, "queues/") != 1 {
+		t.Errorf("with every queue busy again, asked %s", got)
+	}
 }
 
 func TestOneRunAtATime(t *testing.T) {
@@ -164,6 +169,17 @@ func TestRootLeavesFilesUsable(t *testing.T) {
 		if len(s.events("q", journal.Restart)) != 1 {
 			t.Errorf("%s: %s", name, s.read("rules.log"))
 		}
+	}
+}
+
+func TestRootLeavesTheArchiveUsable(t *testing.T) {
+	needRoot(t)
+	s := newSite(t, "[send.a]\nurl = 'amqp://127.0.0.1:%d'\nexchange = 'X'\ninbox = 'in'\narchive = 'new/archive'\n[[send.a.type]]\nmatch = '.*'\ncode = 'A'", lab.Port(t))
+	lab.Must(t, errors.Join(os.Mkdir(s.path("in"), 0o755), os.Chown(s.path("in"), nobody, nobody), os.Chown(s.dir, nobody, nobody)))
+	s.expect(0, "", "send")
+	s.write("in/misnamed.xml", "<a/>")
+	if output, _ := s.asNobody("send"); s.read("new/archive/error/misnamed.xml") != "<a/>" {
+		t.Error(output)
 	}
 }
 

@@ -17,9 +17,8 @@ import (
 
 // A pass ends within 50 s, so that it never meets the next.
 const (
-	readFor      = 25 * time.Second
-	restartUntil = 42 * time.Second
-	notifyFor    = 7 * time.Second
+	readFor   = 25 * time.Second
+	notifyFor = 7 * time.Second
 
 	runWaits    = time.Second // long enough for a `pause`, too short for another pass
 	othersWaits = time.Minute
@@ -35,7 +34,7 @@ type Result struct {
 
 // Run makes one pass: read the broker, decide, save, restart, log and alert, save.
 func Run(ctx context.Context, file *rules.File) (*Result, error) {
-	restartCtx, cancel := context.WithTimeout(ctx, restartUntil)
+	restartCtx, cancel := context.WithTimeout(ctx, rules.RestartsUntil)
 	defer cancel()
 	s, err := openStore(file, runWaits)
 	if err != nil {
@@ -45,7 +44,7 @@ func Run(ctx context.Context, file *rules.File) (*Result, error) {
 	brokers := newBrokers(file)
 	defer brokers.close()
 
-	snapshots := brokers.readAll(ctx)
+	snapshots := brokers.readAll(ctx, &s.Memory)
 	lastPass, now := s.LastPass, time.Now()
 	outcome := decide.Pass(file, &s.Memory, snapshots, now)
 	s.Outbox.Add(file.Notifiers, outcome.Alerts, outcome.Open, lastPass, now)
@@ -66,7 +65,7 @@ func DryRun(ctx context.Context, file *rules.File) (*Result, error) {
 	}
 	brokers := newBrokers(file)
 	defer brokers.close()
-	snapshots, now := brokers.readAll(ctx), time.Now()
+	snapshots, now := brokers.readAll(ctx, &s.Memory), time.Now()
 	outcome := decide.Pass(file, &s.Memory, snapshots, now)
 	var planned []journal.Notice
 	for _, restart := range outcome.Restarts {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -39,12 +38,9 @@ func QueueNames(ctx context.Context, file *rules.File, places []rules.Place) (id
 
 // tryBrokers reads what a pass would, and the names of all other queues there too.
 func tryBrokers(ctx context.Context, file *rules.File) (decide.Snapshots, []Trial) {
-	all, used := demands{}, map[string]bool{}
-	for _, r := range file.Rules {
-		if r.Enabled {
-			all.add(r, "").watchedIn = func(names iter.Seq[string]) []rules.Watch { return file.Watched(r.Place, names) }
-			used[r.Broker], used[r.Upstream.Broker] = true, true
-		}
+	all, used := demandsOf(file), map[string]bool{}
+	for place, d := range all {
+		d.list, used[place.Broker] = true, true
 	}
 	for name, broker := range file.Brokers {
 		if !used[name] && broker.Line > 0 {

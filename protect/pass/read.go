@@ -44,10 +44,10 @@ type demand struct {
 	names     map[string]bool
 	list      bool // some names cannot be known beforehand
 	flow      bool // arrivals are watched
+	manyBusy  bool
 	explain   bool // show the consumers even if the verdict does not need them
 	always    decide.Needs
 	whenBusy  decide.Needs
-	unlisted  map[int]bool // by line: rules that read what a listing lacks
 	watchedIn func(names iter.Seq[string]) []rules.Watch
 }
 
@@ -55,7 +55,7 @@ type demands map[rules.Place]*demand
 
 func (all demands) of(place rules.Place) *demand {
 	if all[place] == nil {
-		all[place] = &demand{names: map[string]bool{}, unlisted: map[int]bool{}}
+		all[place] = &demand{names: map[string]bool{}}
 	}
 	return all[place]
 }
@@ -64,15 +64,9 @@ func (all demands) of(place rules.Place) *demand {
 func (all demands) add(r *rules.Rule, name string) *demand {
 	d := all.of(r.Place)
 	d.want(name)
-	var always, whenBusy decide.Needs
-	always.Always(r)
-	whenBusy.WhenBusy(r)
-	d.always.Add(always)
-	d.whenBusy.Add(whenBusy)
-	d.flow = d.flow || r.SilentAfter > 0 || r.Upstream.Name != ""
-	if !listable(always) || !listable(whenBusy) {
-		d.unlisted[r.Line] = true
-	}
+	d.always.Always(r)
+	d.whenBusy.WhenBusy(r)
+	d.flow = d.flow || decide.WatchesFlow(r)
 	if r.Upstream.Name != "" {
 		upstream := all.of(r.Upstream.Place)
 		upstream.always.AsUpstream()
@@ -93,15 +87,25 @@ func (d *demand) want(name string) {
 	}
 }
 
-// readAll reads what all the rules need.
-func (b *brokers) readAll(ctx context.Context) decide.Snapshots {
+// demandsOf asks for what all the rules need.
+func demandsOf(file *rules.File) demands {
 	all := demands{}
-	for _, r := range b.file.Rules {
+	for _, r := range file.Rules {
 		if r.Enabled {
-			all.add(r, r.Queue).watchedIn = func(names iter.Seq[string]) []rules.Watch {
-				return b.file.Watched(r.Place, names)
-			}
+			all.add(r, r.Queue)
 		}
+	}
+	for _, place := range file.Places() {
+		all[place].watchedIn = func(names iter.Seq[string]) []rules.Watch { return file.Watched(place, names) }
+	}
+	return all
+}
+
+// readAll reads for a pass. Where many queues were busy last time, it asks for counters at once.
+func (b *brokers) readAll(ctx context.Context, memory *decide.Memory) decide.Snapshots {
+	all := demandsOf(b.file)
+	for place, d := range all {
+		d.manyBusy = memory.Busy(place) > fewQueues
 	}
 	return b.read(ctx, all)
 }

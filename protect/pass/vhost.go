@@ -32,10 +32,13 @@ type vhostReader struct {
 
 func (v *vhostReader) read(ctx context.Context) (err error) {
 	v.whole, v.consumers = map[string]bool{}, map[string][]rabbit.Consumer{}
-	if v.list || len(v.names) > fewQueues {
-		err = v.readListing(ctx, v.always)
-	} else {
+	switch {
+	case !v.list && len(v.names) <= fewQueues:
 		err = v.readWhole(ctx, slices.Collect(maps.Keys(v.names)))
+	case v.manyBusy:
+		err = v.readAllBusy(ctx)
+	default:
+		err = v.readListing(ctx, v.always)
 	}
 	if err != nil {
 		return err
@@ -60,16 +63,27 @@ func (v *vhostReader) read(ctx context.Context) (err error) {
 	return v.readConsumers(ctx, slices.DeleteFunc(busy, func(w rules.Watch) bool { return v.Queues[w.ID.Name].JSON == nil }))
 }
 
-func listable(needs decide.Needs) bool {
-	return !needs.All && !slices.ContainsFunc(needs.Fields, func(f expr.Field) bool { return !rabbit.Listable(f[0]) })
+// listable reports whether a listing has all that the rule reads.
+func listable(r *rules.Rule) bool {
+	return !slices.ContainsFunc(r.Expressions(), func(e rules.Expression) bool {
+		return e.ReadsAll || slices.ContainsFunc(e.Fields, func(f expr.Field) bool { return !rabbit.Listable(f[0]) })
+	})
+}
+
+// readAllBusy lists counters and consumers for every queue.
+func (v *vhostReader) readAllBusy(ctx context.Context) (err error) {
+	if err = v.readListing(ctx, slices.Concat(v.always, v.whenBusy)); err == nil {
+		v.consumers, err = v.client.Consumers(ctx, v.vhost)
+	}
+	return err
 }
 
 func (v *vhostReader) readListing(ctx context.Context, needs decide.Needs) error {
 	var columns []string
-	for _, field := range needs.Fields {
-		inWhole := len(field) > 1 && slices.ContainsFunc(needs.Fields, func(f expr.Field) bool { return slices.Equal(f, field[:1]) })
-		if !inWhole {
-			columns = append(columns, field.String()[1:])
+	for _, field := range needs {
+		inWhole := len(field) > 1 && slices.ContainsFunc(needs, func(f expr.Field) bool { return slices.Equal(f, field[:1]) })
+		if column := field.String()[1:]; !inWhole && !slices.Contains(columns, column) {
+			columns = append(columns, column)
 		}
 	}
 	queues, err := v.client.Queues(ctx, v.vhost, columns)
@@ -115,23 +129,24 @@ func (v *vhostReader) readBusy(ctx context.Context, watched []rules.Watch) (busy
 	for _, w := range watched {
 		switch _, exists := v.Queues[w.ID.Name]; {
 		case !exists || v.whole[w.ID.Name]:
-		case v.unlisted[w.Line]:
+		case !listable(w.Rule):
 			unlisted = append(unlisted, w.ID.Name)
-		case isBusy(w):
+		case !v.manyBusy && isBusy(w):
 			more = append(more, w.ID.Name)
 		}
 	}
 	if len(more) > fewQueues {
-		v.always.Add(v.whenBusy)
-		if err = v.readListing(ctx, v.always); err == nil {
-			v.consumers, err = v.client.Consumers(ctx, v.vhost)
-		}
-		more = nil
+		more, err = nil, v.readAllBusy(ctx)
 	}
 	if err == nil {
 		err = v.readWhole(ctx, append(more, unlisted...))
 	}
-	return slices.DeleteFunc(slices.Clone(watched), func(w rules.Watch) bool { return !isBusy(w) }), err
+	for _, w := range watched {
+		if isBusy(w) {
+			busy = append(busy, w)
+		}
+	}
+	return busy, err
 }
 
 // readStatistics finds out whether absent numbers are absent by the broker's configuration.

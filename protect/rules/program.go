@@ -9,6 +9,9 @@ import (
 	"al.essio.dev/pkg/shellescape"
 )
 
+// RestartsUntil is how far into a pass restarts are waited for, whatever restart_timeout says.
+const RestartsUntil = 42 * time.Second
+
 // Program is a server plus what is run there to restart a consumer.
 type Program struct {
 	Server  string

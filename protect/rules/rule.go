@@ -79,6 +79,12 @@ func (r *Rule) DefaultWhen() bool {
 	return r.When.Canonical == when.Canonical
 }
 
+// DefaultProgress is DefaultWhen for `progress`.
+func (r *Rule) DefaultProgress() bool {
+	_, progress := builtInExprs()
+	return r.Progress.Canonical == progress.Canonical
+}
+
 // Origin returns the table and the line that gave a key its value; nil for a built-in value.
 func (r *Rule) Origin(key string) (*Layer, int) {
 	for _, layer := range slices.Backward(r.layers) {

@@ -70,7 +70,7 @@ func (a *archive) makeFolders() error {
 	in, _ := os.Stat(a.Inbox)
 	for _, name := range append([]string{string(private)}, rules.ArchiveFolders...) {
 		dir := folder(name).of(a.Sender)
-		if err := os.MkdirAll(dir, 0o777); err != nil {
+		if err := state.MkdirAll(dir); err != nil {
 			return fmt.Errorf("cannot make the archive: %w", err)
 		}
 		if info, err := os.Stat(dir); err == nil && os.SameFile(in, info) {
@@ -119,7 +119,7 @@ func (a *archive) move(f *file, to folder, before func(spot)) error {
 		if before != nil {
 			before(spot{to, stored})
 		}
-		if err = os.Rename(a.path(f.spot), filepath.Join(dir, stored)); errors.Is(err, fs.ErrNotExist) && os.Mkdir(dir, 0o777) == nil {
+		if err = os.Rename(a.path(f.spot), filepath.Join(dir, stored)); errors.Is(err, fs.ErrNotExist) && state.MkdirAll(dir) == nil {
 			err = os.Rename(a.path(f.spot), filepath.Join(dir, stored)) // someone cleared up by deleting the folder
 		}
 	}

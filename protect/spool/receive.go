@@ -28,7 +28,7 @@ type receiver struct {
 // until ctx ends. A message is acknowledged only once it is safely on disk.
 func (job Job) Receive(ctx context.Context, queue, dir string) (err error) {
 	r := &receiver{recorder: recorder{Job: job, failure: ReceiveFailed}, queue: queue, dir: dir}
-	if err = os.MkdirAll(r.path(private), 0o777); err == nil {
+	if err = state.MkdirAll(r.path(private)); err == nil {
 		r.index, err = openIndex(r.path(private), os.O_RDWR)
 	}
 	if err != nil {
@@ -166,7 +166,7 @@ func (r *receiver) setAside(d *amqp.Delivery, name string, why error) error {
 		Headers    map[string]string `json:"headers"`
 		Body       []byte            `json:"body"`
 	}{1, why.Error(), d.Exchange, d.RoutingKey, headers, d.Body})
-	if err = cmp.Or(err, os.MkdirAll(r.path(rejected), 0o777), state.SyncDir(r.dir)); err != nil {
+	if err = cmp.Or(err, state.MkdirAll(r.path(rejected)), state.SyncDir(r.dir)); err != nil {
 		return err
 	}
 	stored := idOf("", contentOf(data).sum).String() + ".json"

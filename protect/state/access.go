@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -37,4 +39,21 @@ func (a access) giveAway(path string) {
 	if os.Lchown(path, a.uid, a.gid) != nil {
 		_ = os.Lchown(path, -1, a.gid)
 	}
+}
+
+// MkdirAll makes folders for the owner and group of the one above them.
+func MkdirAll(path string) error {
+	parent := filepath.Dir(path)
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
+		return os.MkdirAll(path, 0o777) // it says what is in the way, if anything is
+	}
+	if err := cmp.Or(MkdirAll(parent), os.MkdirAll(path, 0o777)); err != nil {
+		return err
+	}
+	if info, err := os.Stat(parent); err == nil && info.Mode()&fs.ModeSticky == 0 {
+		uid, gid := owner(info)
+		access{uid: uid, gid: gid}.giveAway(path)
+		_ = os.Chmod(path, info.Mode()|0o700) // some file systems have no modes
+	}
+	return nil
 }

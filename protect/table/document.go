@@ -91,9 +91,9 @@ func (d *Document) Err() error {
 }
 
 func notText(text string) (line int, problem string) {
-	for i, content := range strings.Split(text, "\n") {
-		if !utf8.ValidString(content) || strings.ContainsRune(content, 0) {
-			return i + 1, "this line is not UTF-8; the file may be in GBK, ANSI or UTF-16"
+	for content := range strings.Lines(text) {
+		if line++; !utf8.ValidString(content) || strings.ContainsRune(content, 0) {
+			return line, "this line is not UTF-8; the file may be in GBK, ANSI or UTF-16"
 		}
 	}
 	return 0, ""

@@ -17,8 +17,7 @@ import (
 )
 
 const (
-	shortestWait   = 10 * time.Second // two of the broker's 5 s statistics
-	longestRestart = 42 * time.Second // after which a pass stops waiting
+	shortestWait = 10 * time.Second // two of the broker's 5 s statistics
 )
 
 type linter struct {
@@ -148,9 +147,9 @@ func (l linter) restart(r *rules.Rule) {
 	if strings.Contains(r.Script, " ") {
 		l.warn(lineOf(r, "script"), "arguments go in args", "the space in script is taken as part of the file's name")
 	}
-	if r.RestartTimeout > longestRestart {
+	if r.RestartTimeout > rules.RestartsUntil {
 		l.warn(lineOf(r, "restart_timeout"), "a script that takes longer is left running",
-			"restart_timeout has no effect above %s, when a pass stops waiting", words.Duration(longestRestart))
+			"restart_timeout has no effect above %s, when a pass stops waiting", words.Duration(rules.RestartsUntil))
 	}
 }
 
