@@ -45,6 +45,7 @@ type judge struct {
 	index    index
 	skew     time.Duration // of the inbox's clock, which may be a file server's
 	watching bool
+	ahead    map[spot]chan reading
 }
 
 func (j *judge) path(at spot) string { return filepath.Join(at.in.of(j.Sender), at.stored) }
@@ -78,13 +79,13 @@ func (j *judge) examine(at spot, now time.Time) (*file, verdict, error) {
 	case !isXML && quiet < j.Settle && at.in != sendback:
 		return after(j.Settle, verdict{reason: "only XML shows that it is complete"})
 	}
-	if f.data, err = read(j.path(at), f.info); err != nil {
+	r, err := j.readNow(f)
+	if err != nil {
 		return f, verdict{}, err
 	}
-	f.content = contentOf(f.data)
-	f.id = idOf(f.name, f.sum)
+	f.data, f.content, f.id = r.data, r.content, idOf(f.name, r.sum)
 
-	v, flaw := j.place(f, now), checkContent(f.data, isXML)
+	v, flaw := j.place(f, now), r.flaw
 	switch {
 	case flaw != nil && v.to == sending:
 		return after(max(contentGrace, j.Settle), verdict{rejected, flaw.Error()})

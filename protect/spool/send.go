@@ -16,7 +16,7 @@ import (
 	"protect/protect/words"
 )
 
-// sender takes files through the folders. One goroutine does all of it.
+// sender takes files through the folders. One goroutine makes every change.
 type sender struct {
 	*rules.Sender
 	recorder
@@ -104,10 +104,14 @@ func (s *sender) enqueue(in folder) {
 // step deals with the next file of the queue, and reports whether there was one.
 func (s *sender) step() bool {
 	if len(s.queue) == 0 || s.ctx.Err() != nil {
-		s.queue, s.taken = nil, 0
+		s.queue, s.taken, s.ahead = nil, 0, nil
 		return false
 	}
+	if s.taken%batchAhead == 0 && len(s.queue) > batchAhead {
+		s.readAhead(s.queue[batchAhead:min(2*batchAhead, len(s.queue))])
+	}
 	at := s.queue[0]
+	defer delete(s.ahead, at)
 	s.queue, s.taken = s.queue[1:], s.taken+1
 	if s.take(at); s.Progress != nil {
 		s.Progress(s.taken, s.taken+len(s.queue))

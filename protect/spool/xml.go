@@ -20,13 +20,6 @@ var entityDeclaration = pattern(`<!ENTITY\s+([^\s%]+)`)
 // checkXML returns why data is not one whole, well-formed document. Entities are never
 // expanded and nothing is fetched.
 func checkXML(data []byte) error {
-	if isPlainXML(data) {
-		return nil
-	}
-	return parseXML(data)
-}
-
-func parseXML(data []byte) error {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return err

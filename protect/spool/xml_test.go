@@ -2,7 +2,6 @@ package spool
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -73,35 +72,11 @@ func TestMalformedXML(t *testing.T) {
 	}
 }
 
-var plainXML = declared("GBK", "<p:a b=\"1\" c='\xc6\xf8>'>\r\n\t<b-1 x:y=\"\" />]]<c>\xce\xc2</c></p:a>\r\n")
-
-func TestPlainXMLAgreesWithTheParser(t *testing.T) {
-	if !isPlainXML([]byte(plainXML)) {
-		t.Fatal("the usual file takes the slow way")
-	}
-	for _, text := range []string{plainXML, "<a b='气'>温\ufffc</a>"} {
-		for at := range len(text) {
-			for c := range 256 {
-				for _, rest := range []string{text[at:], text[at+1:]} {
-					data := slices.Concat([]byte(text[:at]), []byte{byte(c)}, []byte(rest))
-					if isPlainXML(data) && parseXML(data) != nil {
-						t.Fatalf("%q passed as plain", data)
-					}
-				}
-			}
-		}
-	}
-}
-
 func FuzzXML(f *testing.F) {
 	for _, text := range wellFormed {
 		f.Add([]byte(text))
 	}
-	f.Add([]byte(plainXML))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if err := parseXML(data); err != nil && isPlainXML(data) {
-			t.Errorf("it passed as plain, but %v", err)
-		}
 		if checkXML(data) == nil && checkXML(append(data, "<a>"...)) == nil {
 			t.Error("it passed with an open element after it")
 		}
