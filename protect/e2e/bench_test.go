@@ -67,6 +67,10 @@ func (r *runner) run(b *testing.B, wrapper ...string) {
 
 // race runs the commands in turn, and prints each median beside its ratio to the first's.
 func race(b *testing.B, work string, rounds int, rest time.Duration, runners ...*runner) {
+	b.Run(work, func(b *testing.B) { runRace(b, rounds, rest, runners) })
+}
+
+func runRace(b *testing.B, rounds int, rest time.Duration, runners []*runner) {
 	peaks := map[*runner]string{}
 	for _, r := range runners { // also the warm-up, which leaves a state
 		if file := b.TempDir() + "/peak"; !r.once {
@@ -95,7 +99,7 @@ func race(b *testing.B, work string, rounds int, rest time.Duration, runners ...
 		}
 		rows = append(rows, row)
 	}
-	fmt.Printf("%s\n%s\n", work, strings.Join(words.Table(rows), "\n"))
+	fmt.Printf("%s\n%s\n", b.Name(), strings.Join(words.Table(rows), "\n"))
 }
 
 // BenchmarkPeers fills a real broker and runs protect and its peers side by side.

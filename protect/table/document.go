@@ -59,20 +59,20 @@ func Parse(name, text string) (*Document, Value, error) {
 		return nil, Value{}, doc.Err()
 	}
 	data := []byte(text)
-	at, tooDeep, err := positions(data)
-	if tooDeep > 0 {
-		doc.Add(tooDeep, fmt.Sprintf("keys or lists are nested deeper than the limit of %d", maxDepth), "")
+	found, err := locate(data)
+	if found.tooDeep > 0 {
+		doc.Add(found.tooDeep, fmt.Sprintf("keys or lists are nested deeper than the limit of %d", maxDepth), "")
 		return nil, Value{}, doc.Err()
 	}
 	var top map[string]any
 	if err == nil { // else the depth of the rest is not known
-		_, err = toml.Decode(text, &top)
+		top, err = decode(text, found.last)
 	}
 	if err != nil {
 		doc.syntaxError(data, err)
 		return nil, Value{}, doc.Err()
 	}
-	return doc, Value{doc: doc, raw: top, at: at}, nil
+	return doc, Value{doc: doc, raw: top, at: found.top}, nil
 }
 
 // Add records a problem.

@@ -35,28 +35,44 @@ func (p *position) item(i int) *position {
 type locator struct {
 	text         []byte
 	offset, line int
-	tooDeep      int
+	top          *position
+	tooDeep      int // the first line that is nested too deeply, or 0
+	last         run
 }
 
-// positions also returns the first line that is nested too deeply, or 0, and a syntax error.
-func positions(text []byte) (top *position, tooDeep int, err error) {
+// locate finds the lines of a file's values, or a syntax error.
+func locate(text []byte) (*locator, error) {
 	var parser unstable.Parser
 	parser.Reset(text)
-	l := locator{text: text, line: 1}
-	top = &position{line: 1}
-	for current := top; parser.NextExpression(); {
+	l := &locator{text: text, line: 1, top: &position{line: 1}}
+	for current := l.top; parser.NextExpression(); {
 		switch node := parser.Expression(); node.Kind {
 		case unstable.KeyValue:
 			l.value(l.descend(current, node), node.Value())
 		case unstable.Table:
-			current = l.descend(top, node)
+			current = l.descend(l.top, node)
+			l.header(node)
 		case unstable.ArrayTable:
-			list := l.descend(top, node)
+			list := l.descend(l.top, node)
 			current = l.child(list)
 			list.items = append(list.items, current)
+			l.header(node)
 		}
 	}
-	return top, l.tooDeep, parser.Error()
+	return l, parser.Error()
+}
+
+// header follows the run that may turn out to be the last.
+func (l *locator) header(node *unstable.Node) {
+	keys := node.Key()
+	keys.Next()
+	first := keys.Node()
+	if string(first.Data) != l.last.name {
+		l.last = run{name: string(first.Data)}
+	}
+	if node.Kind == unstable.ArrayTable && keys.IsLast() {
+		l.last.starts = append(l.last.starts, bytes.LastIndexByte(l.text[:first.Raw.Offset], '\n')+1)
+	}
 }
 
 // advance moves to a node. Nodes come in file order, so the text is scanned once.
