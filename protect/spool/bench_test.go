@@ -9,8 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"protect/protect/lab"
 )
@@ -33,20 +36,51 @@ func timed(tb testing.TB, cmd *exec.Cmd) float64 {
 	return time.Since(start).Seconds()
 }
 
-// BenchmarkBacklog sends 10,000 files, beside two shell loops over 300: one that also encodes
-// and archives each file, and a bare one that only publishes.
+// sendUnchecked is the ceiling: a read, two renames and a confirmed message for each file, with
+// no checks, checksum, index or log. It returns the seconds taken.
+func (s *station) sendUnchecked() float64 {
+	start, folders := time.Now(), archive{judge: judge{Sender: s.Sender}}
+	lab.Must(s, folders.makeFolders())
+	link, err := dial(s.Context(), s.Sender, func(l *link) error { return l.Confirm(false) })
+	lab.Must(s, err)
+	defer link.close()
+	move := func(name string, from, to folder) {
+		lab.Must(s, os.Rename(folders.path(spot{from, name}), folders.path(spot{to, name})))
+	}
+	names := s.names(inbox)
+	confirms := make([]*amqp.DeferredConfirmation, len(names))
+	for i := range len(names) + maxFlights {
+		if i < len(names) {
+			data, err := os.ReadFile(folders.path(spot{inbox, names[i]}))
+			lab.Must(s, err)
+			move(names[i], inbox, sending)
+			key, message := encode(s.Sender, &file{name: names[i], data: data, code: "A"}, start)
+			confirms[i], err = link.PublishWithDeferredConfirm(s.Exchange, key, true, false, message)
+			lab.Must(s, err)
+		}
+		if oldest := i - maxFlights; oldest >= 0 && confirms[oldest].Wait() {
+			move(names[oldest], sending, sendback)
+		}
+	}
+	return time.Since(start).Seconds()
+}
+
+// BenchmarkBacklog sends 10,000 files, beside sendUnchecked and two shell loops over 300: one
+// that also encodes and archives each file, and a bare one that only publishes.
 func BenchmarkBacklog(b *testing.B) {
 	const files, loopFiles = 10_000, 300
 	lab.Need(b, "amqp-publish", "amqp-tools")
 	broker, binary := lab.StartRabbit(b), lab.Build(b)
-	var ours, loops, bare, cpu float64
+	var ours, loops, bare, ceiling, cpu float64
 	for b.Loop() {
-		s, peer := newStation(b, broker), newStation(b, broker)
+		s, peer, unchecked := newStation(b, broker), newStation(b, broker), newStation(b, broker)
 		for n := range files {
+			unchecked.observe(n)
 			if s.observe(n); n < loopFiles {
 				peer.observe(n)
 			}
 		}
+		syscall.Sync() // or whoever runs first pays for writing the files out
 		loop := func(body string) float64 {
 			return timed(b, peer.command("sh", "-ec", `mkdir -p sendback; for f in inbox/*; do `+body+`; done`, peer.URL+"/"+peer.vhost)) / loopFiles
 		}
@@ -57,7 +91,10 @@ func BenchmarkBacklog(b *testing.B) {
 		cpu += (sender.ProcessState.UserTime() + sender.ProcessState.SystemTime()).Seconds() / files
 		s.holds(Status{Sent: files})
 		equal(b, s.depth("Q"), files)
+		ceiling += unchecked.sendUnchecked() / files
+		equal(b, unchecked.depth("Q"), files)
 	}
+	b.ReportMetric(float64(b.N)/ceiling, "unchecked-files/s")
 	b.ReportMetric(float64(b.N)/ours, "files/s")
 	b.ReportMetric(float64(b.N)/loops, "loop-files/s")
 	b.ReportMetric(cpu*1e6/float64(b.N), "cpu-µs/file")

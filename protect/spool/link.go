@@ -32,24 +32,6 @@ type link struct {
 	closed chan *amqp.Error
 }
 
-// socket closes when the broker falls silent, which releases a blocked write. It keeps its own
-// deadline, because the library stops renewing one while a slow write holds the connection.
-type socket struct {
-	net.Conn
-	silence time.Duration
-}
-
-func (socket) SetReadDeadline(time.Time) error { return nil }
-
-func (s socket) Read(p []byte) (int, error) {
-	_ = s.Conn.SetReadDeadline(time.Now().Add(s.silence))
-	n, err := s.Conn.Read(p)
-	if err != nil {
-		_ = s.Close()
-	}
-	return n, err
-}
-
 // dial connects and runs setup, within the timeout. The link outlives ctx by stopGrace.
 func dial(ctx context.Context, s *rules.Sender, setup func(*link) error) (*link, error) {
 	l := &link{}
@@ -85,7 +67,7 @@ func (l *link) open(s *rules.Sender) error {
 				return nil, err
 			}
 			context.AfterFunc(l.alive, func() { _ = conn.Close() })
-			return socket{conn, 2 * heartbeat}, nil
+			return newSocket(conn, 2*heartbeat), nil
 		},
 	}
 	if config.TLSClientConfig, err = s.Login.TLS(); err != nil {
