@@ -146,9 +146,9 @@ func BenchmarkPeers(b *testing.B) {
 		return protectRunner(b, binary, benchRules(broker.URL, defaults)+rules, "run")
 	}
 
-	race(b, "5,000 named rules", 7, rest, pass("", namedRules(queues)), bare(""), listing(), loop(queues))
-	race(b, "silent_after on all", 7, rest, pass("silent_after = '1d'", namedRules(queues)), bare(",message_stats.publish"), listing())
-	race(b, "500 match rules", 7, rest, pass("", matchRules()), listing())
+	race(b, "5,000 named rules", 15, rest, pass("", namedRules(queues)), bare(""), listing(), loop(queues))
+	race(b, "silent_after on all", 15, rest, pass("silent_after = '1d'", namedRules(queues)), bare(",message_stats.publish"), listing())
+	race(b, "500 match rules", 15, rest, pass("", matchRules()), listing())
 	race(b, "20 rules", 21, 0, pass("", namedRules(20)), loop(20))
 	check := func(rules int) *runner {
 		r := protectRunner(b, binary, benchRules(broker.URL, "")+namedRules(rules), "check", benchQueue(1))

@@ -40,12 +40,13 @@ func (c *Client) Names(ctx context.Context, vhost string) (map[string]Object, er
 }
 
 func (c *Client) list(ctx context.Context, vhost string, query url.Values) (map[string]Object, error) {
-	list, err := get[[]Object](ctx, c, query, "queues", vhost)
+	list, err := get[[]any](ctx, c, query, "queues", vhost) // unlike []Object, it is decoded without reflection
 	if errors.Is(err, ErrNotFound) {
 		return nil, words.Hint(fmt.Errorf("there is no vhost %q", vhost), "check the vhost, and the url's path prefix")
 	}
 	queues := make(map[string]Object, len(list))
-	for _, queue := range list {
+	for _, item := range list {
+		queue, _ := item.(Object)
 		name, ok := queue["name"].(string)
 		if !ok {
 			return nil, errors.New("the reply is not a list of queues")

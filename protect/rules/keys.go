@@ -118,6 +118,9 @@ func (r *Rule) Expressions() []Expression {
 	if r.Arrivals != nil {
 		list = append(list, Expression{"arrivals", true, r.Arrivals})
 	}
+	if len(r.Alerts) == 0 { // a pass asks this of every rule several times
+		return list
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Alerts)) {
 		list = append(list, Expression{"alerts." + name, false, r.Alerts[name]})
 	}

@@ -90,25 +90,25 @@ type Watch struct {
 // Watched lists, by name, the queues of a place that the rules watch: those that have an
 // exact rule, and those of names that match.
 func (f *File) Watched(place Place, names ...iter.Seq[string]) []Watch {
-	found := map[string]*Rule{}
-	for id, r := range f.exact {
-		if id.Place == place {
-			found[id.Name] = r
+	var watched []Watch
+	for _, r := range f.Rules {
+		if r.Enabled && r.Place == place && f.exact[r.ID(r.Queue)] == r {
+			watched = append(watched, r.Bind(r.Queue))
 		}
 	}
+	seen := map[string]bool{}
 	for _, list := range names {
 		for name := range list {
-			if _, done := found[name]; !done {
-				found[name] = f.RuleFor(place.ID(name))
+			if f.patterns[place] == nil || seen[name] || f.exact[place.ID(name)] != nil {
+				continue
+			}
+			seen[name] = true
+			if r := f.MatchFor(place.ID(name)); r != nil && r.Enabled {
+				watched = append(watched, r.Bind(name))
 			}
 		}
 	}
-	watched := make([]Watch, 0, len(found))
-	for _, name := range slices.Sorted(maps.Keys(found)) {
-		if r := found[name]; r != nil && r.Enabled {
-			watched = append(watched, r.Bind(name))
-		}
-	}
+	slices.SortFunc(watched, func(a, b Watch) int { return strings.Compare(a.ID.Name, b.ID.Name) })
 	return watched
 }
 
