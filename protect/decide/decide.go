@@ -76,7 +76,7 @@ func Pass(file *rules.File, memory *Memory, snapshots Snapshots, now time.Time) 
 		delete(before.place(w.ID.Place), w.ID.Name)
 	}
 	before.each(func(id rules.ID, queue *queueMemory) {
-		r.settle(subject{id: id}, queue.Open, nil, func(Finding) string { return "no rule watches the queue now" })
+		r.settle(subject{id: id}, queue.Open, nil, func(Finding) string { return journal.Unwatched })
 	})
 	r.judgeGeneral(r.planRestarts())
 	memory.LastPass = now

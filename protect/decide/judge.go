@@ -207,9 +207,9 @@ func (j *judge) ending(f Finding) string {
 	case j.blind || slices.ContainsFunc(j.unsure, f.same):
 		return ""
 	case !j.exists && f.Kind == journal.Missing:
-		return "the queue has been gone for a day and is no longer expected"
+		return journal.GoneForGood
 	case !j.exists:
-		return "the queue is gone"
+		return journal.Gone
 	}
 	switch f.Kind {
 	case journal.Unknown:
@@ -218,7 +218,7 @@ func (j *judge) ending(f Finding) string {
 		return f.Name + " no longer holds"
 	case journal.Silent, journal.Unforwarded:
 		if j.m.Flow.Arrived != j.round.now {
-			return "the rule has changed"
+			return journal.RuleChanged
 		}
 		return "messages are arriving"
 	}

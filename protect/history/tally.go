@@ -135,15 +135,19 @@ func (t *Tally) countIfLasting(q *queue, in *incident, until time.Time) {
 }
 
 func (t *Tally) resolve(q *queue, e journal.Event) {
-	if e.Of == journal.Stalled {
+	if e.Of == journal.Stalled && e.Recovered() {
 		q.judge(true)
+	} else if e.Of == journal.Stalled {
+		q.round = nil
 	}
 	in := q.find(e.Of, e.Name)
 	if in == nil {
 		return
 	}
 	t.countIfLasting(q, in, e.Time)
-	q.close(in)
+	if q.close(in); !e.Recovered() {
+		return
+	}
 	seconds := e.Seconds
 	if seconds <= 0 {
 		seconds = max(0, int64(e.Time.Sub(in.start).Seconds()))

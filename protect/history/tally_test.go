@@ -21,7 +21,7 @@ func play(log string) string {
 		queues := strings.Split(fields[2], "+")
 		tally.Add(journal.Event{
 			Time: start.Add(time.Duration(minute) * time.Minute), Event: journal.Kind(fields[1]), Broker: "b", Queue: queues[0], Shared: queues[1:],
-			Server: fields[3], Of: journal.Kind(fields[3]), Reason: strings.Join(fields[4:], " "),
+			Server: fields[3], Of: journal.Kind(fields[3]), Reason: strings.TrimSpace(strings.Join(fields[4:], " ")),
 		})
 	}
 	report := tally.Report(start.Add(100 * time.Minute))
@@ -50,6 +50,10 @@ func TestTally(t *testing.T) {
 		{"by hand with nothing wrong", "0 restart q A by hand; 5 stalled q; 6 resolved q stalled", "q 1/0 1=0+0+0 60s 60s; A 0/0 1=0+0+0"},
 		{"by hand during a stall", "0 stalled q; 1 restart q A by hand; 2 resolved q stalled", "q 1/0 1=1+0+0 120s 120s; A 1/0 1=1+0+0 120s 120s"},
 		{"another finding's end is no recovery", "0 stalled q; 0 silent q; 0 restart q A; 1 resolved q silent", "q 2/1 1=0+0+0 60s 60s; A 1/1 1=0+0+0"},
+		{"a rule that is deleted is no recovery", "0 stalled q; 0 restart q A; 1 resolved q stalled after 1m: no rule watches the queue now", "q 1/0 1=0+0+0; A 1/0 1=0+0+0"},
+		{"nor is a queue that is", "0 stalled q; 0 restart q A; 1 resolved q stalled the queue is gone; 1 missing q; " +
+			"99 resolved q missing the queue has been gone for a day and is no longer expected", "q 2/0 1=0+0+0; A 1/0 1=0+0+0"},
+		{"nor is an edit", "0 silent q; 5 resolved q silent the rule has changed", "q 1/0 0=0+0+0"},
 		{"began before the period", "-5 stalled q; -5 restart q A; 1 restart q A; 2 resolved q stalled", "q 0/0 1=1+0+0; A 0/0 1=1+0+0"},
 		{"the start was rotated away", "1 restart q A; 2 resolved q stalled", "q 0/0 1=1+0+0; A 0/0 1=1+0+0"},
 		{"the end was lost", "0 stalled q; 0 restart q A; 9 stalled q; 10 resolved q stalled", "q 2/0 1=0+0+0 60s 60s; A 1/0 1=0+0+0"},

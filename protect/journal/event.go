@@ -3,6 +3,7 @@ package journal
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -34,6 +35,15 @@ const (
 	Resolved      Kind = "resolved"
 )
 
+// The reason of a Resolved ends in one of these when the finding is over but nothing recovered.
+// They are part of the log's format.
+const (
+	Unwatched   = "no rule watches the queue now"
+	RuleChanged = "the rule has changed"
+	Gone        = "the queue is gone"
+	GoneForGood = "the queue has been gone for a day and is no longer expected"
+)
+
 // WorstFirst orders the watchdog's kinds by how soon a person should look.
 var WorstFirst = []Kind{
 	NotHelping, RestartFailed, Held, Stalled, Missing, Unforwarded, Silent, Alert, Unknown,
@@ -61,6 +71,11 @@ type Event struct {
 	File     string    `json:"file,omitempty"`    // send and receive
 	Reason   string    `json:"reason,omitempty"`
 	Output   string    `json:"output,omitempty"`
+}
+
+// Recovered reports whether a Resolved is good news.
+func (e Event) Recovered() bool {
+	return !slices.ContainsFunc([]string{Unwatched, RuleChanged, Gone, GoneForGood}, func(why string) bool { return strings.HasSuffix(e.Reason, why) })
 }
 
 // Notice is an event that people are told of.
