@@ -58,23 +58,31 @@ func protectRunner(b *testing.B, binary, rules string, args ...string) *runner {
 	return &runner{name: "protect " + args[0], args: append([]string{binary, "--rules", s.path("rules.toml")}, args...), state: s.path("rules.state.json")}
 }
 
-func (r *runner) run(b *testing.B, wrapper ...string) {
-	args := slices.Concat(wrapper, r.args)
-	if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
-		b.Fatalf("%s: %v\n%.1000s", r.name, err, out)
-	}
-}
+// The broker answers from a cache for five times as long as a listing took. Cron never gets
+// that, so after a run that lists, the next waits so many times its length.
+const outlastCache = 5
 
 // race runs the commands in turn, and prints each median beside its ratio to the first's.
-func race(b *testing.B, work string, rounds int, rest time.Duration, runners ...*runner) {
+func race(b *testing.B, work string, rounds, rest int, runners ...*runner) {
 	b.Run(work, func(b *testing.B) { runRace(b, rounds, rest, runners) })
 }
 
-func runRace(b *testing.B, rounds int, rest time.Duration, runners []*runner) {
+func runRace(b *testing.B, rounds, rest int, runners []*runner) {
+	run := func(r *runner, wrapper ...string) time.Duration {
+		start, args := time.Now(), slices.Concat(wrapper, r.args)
+		if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
+			b.Fatalf("%s: %v\n%.1000s", r.name, err, out)
+		}
+		took := time.Since(start)
+		if !r.once {
+			time.Sleep(time.Duration(rest) * took)
+		}
+		return took
+	}
 	peaks := map[*runner]string{}
 	for _, r := range runners { // also the warm-up, which leaves a state
 		if file := b.TempDir() + "/peak"; !r.once {
-			r.run(b, lab.Need(b, "/usr/bin/time", "time"), "-f", "%M", "-o", file)
+			run(r, lab.Need(b, "/usr/bin/time", "time"), "-f", "%M", "-o", file)
 			text, _ := os.ReadFile(file)
 			kB, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 			peaks[r] = fmt.Sprintf("%d MB", kB/1000)
@@ -83,10 +91,7 @@ func runRace(b *testing.B, rounds int, rest time.Duration, runners []*runner) {
 	for round := range rounds {
 		for _, r := range runners {
 			if !r.once || round == 0 {
-				time.Sleep(rest)
-				start := time.Now()
-				r.run(b)
-				r.times = append(r.times, time.Since(start))
+				r.times = append(r.times, run(r))
 			}
 		}
 	}
@@ -104,11 +109,7 @@ func runRace(b *testing.B, rounds int, rest time.Duration, runners []*runner) {
 
 // BenchmarkPeers fills a real broker and runs protect and its peers side by side.
 func BenchmarkPeers(b *testing.B) {
-	const (
-		queues = 5000
-		// The broker answers from a cache for five times as long as a listing took. Cron never gets that.
-		rest = 4 * time.Second
-	)
+	const queues = 5000
 	lab.Need(b, "jq", "jq")
 	plugin := lab.Need(b, "check_rabbitmq_queue", "nagios-plugins-rabbitmq")
 	binary, broker := lab.Build(b), lab.StartRabbit(b)
@@ -133,8 +134,9 @@ func BenchmarkPeers(b *testing.B) {
 	curl := "curl -sf -u guest:guest " + broker.URL + "/api/queues"
 	listing := func() *runner { return shell("curl | jq", curl+` | jq '.[] | select(.messages > 10) | .name'`) }
 	bare := func(columns string) *runner {
-		return shell("the bare request", curl+"/%2F?columns=name,messages"+columns+" -o /dev/null")
+		return shell("the bare request", curl+"/%2F?columns=name,messages,state,type"+columns+" -o /dev/null")
 	}
+	const flowColumns = ",messages_ready,message_stats.publish,message_stats.deliver_get,message_stats.redeliver"
 	loop := func(n int) *runner {
 		var script strings.Builder
 		for i := range n {
@@ -146,9 +148,9 @@ func BenchmarkPeers(b *testing.B) {
 		return protectRunner(b, binary, benchRules(broker.URL, defaults)+rules, "run")
 	}
 
-	race(b, "5,000 named rules", 15, rest, pass("", namedRules(queues)), bare(""), listing(), loop(queues))
-	race(b, "silent_after on all", 15, rest, pass("silent_after = '1d'", namedRules(queues)), bare(",message_stats.publish"), listing())
-	race(b, "500 match rules", 15, rest, pass("", matchRules()), listing())
+	race(b, "5,000 named rules", 11, outlastCache, pass("", namedRules(queues)), bare(""), listing(), loop(queues))
+	race(b, "silent_after on all", 11, outlastCache, pass("silent_after = '1d'", namedRules(queues)), bare(flowColumns), listing())
+	race(b, "500 match rules", 5, outlastCache, pass("", matchRules()), listing())
 	race(b, "20 rules", 21, 0, pass("", namedRules(20)), loop(20))
 	check := func(rules int) *runner {
 		r := protectRunner(b, binary, benchRules(broker.URL, "")+namedRules(rules), "check", benchQueue(1))
@@ -160,7 +162,7 @@ func BenchmarkPeers(b *testing.B) {
 
 	fill(1, 12)
 	time.Sleep(20 * time.Second)
-	race(b, "every queue backed up", 5, rest, pass("", namedRules(queues)), listing())
+	race(b, "every queue backed up", 5, outlastCache, pass("", namedRules(queues)), listing())
 }
 
 // BenchmarkScale shows how time, memory and the state grow, on a stand-in broker.
