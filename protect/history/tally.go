@@ -135,9 +135,12 @@ func (t *Tally) countIfLasting(q *queue, in *incident, until time.Time) {
 }
 
 func (t *Tally) resolve(q *queue, e journal.Event) {
-	if e.Of == journal.Stalled && e.Recovered() {
+	recovered := e.Recovered()
+	switch {
+	case e.Of != journal.Stalled:
+	case recovered:
 		q.judge(true)
-	} else if e.Of == journal.Stalled {
+	default:
 		q.round = nil
 	}
 	in := q.find(e.Of, e.Name)
@@ -145,7 +148,7 @@ func (t *Tally) resolve(q *queue, e journal.Event) {
 		return
 	}
 	t.countIfLasting(q, in, e.Time)
-	if q.close(in); !e.Recovered() {
+	if q.close(in); !recovered {
 		return
 	}
 	seconds := e.Seconds

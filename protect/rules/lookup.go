@@ -92,23 +92,31 @@ type Watch struct {
 func (f *File) Watched(place Place, names ...iter.Seq[string]) []Watch {
 	var watched []Watch
 	for _, r := range f.Rules {
-		if r.Enabled && r.Place == place && f.exact[r.ID(r.Queue)] == r {
+		if r.Enabled && r.Place == place && r.Match == "" && f.RuleFor(r.ID(r.Queue)) == r {
 			watched = append(watched, r.Bind(r.Queue))
 		}
 	}
+	if f.patterns[place] != nil {
+		watched = append(watched, f.matched(place, names)...)
+	}
+	slices.SortFunc(watched, func(a, b Watch) int { return strings.Compare(a.ID.Name, b.ID.Name) })
+	return watched
+}
+
+// matched binds, once each, the names whose rule is an enabled match.
+func (f *File) matched(place Place, names []iter.Seq[string]) (watched []Watch) {
 	seen := map[string]bool{}
 	for _, list := range names {
 		for name := range list {
-			if f.patterns[place] == nil || seen[name] || f.exact[place.ID(name)] != nil {
+			if seen[name] {
 				continue
 			}
 			seen[name] = true
-			if r := f.MatchFor(place.ID(name)); r != nil && r.Enabled {
+			if r := f.RuleFor(place.ID(name)); r != nil && r.Enabled && r.Match != "" {
 				watched = append(watched, r.Bind(name))
 			}
 		}
 	}
-	slices.SortFunc(watched, func(a, b Watch) int { return strings.Compare(a.ID.Name, b.ID.Name) })
 	return watched
 }
 

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// The library writes each message by itself. Gathered, a backlog costs the broker half as much.
+// The library writes each message by itself. Gathered, a backlog costs the broker up to half less.
 const (
 	gatherFor   = 2 * time.Millisecond
 	gatherBytes = 256 << 10
@@ -22,7 +22,6 @@ type socket struct {
 
 	lock     sync.Mutex
 	gathered *bufio.Writer
-	due      bool // a flush is on its way
 }
 
 func newSocket(conn net.Conn, silence time.Duration) *socket {
@@ -43,8 +42,7 @@ func (s *socket) Read(p []byte) (int, error) {
 func (s *socket) Write(p []byte) (int, error) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	if !s.due {
-		s.due = true
+	if s.gathered.Buffered() == 0 { // else a flush is on its way
 		time.AfterFunc(gatherFor, s.flush)
 	}
 	return s.gathered.Write(p)
@@ -53,6 +51,5 @@ func (s *socket) Write(p []byte) (int, error) {
 func (s *socket) flush() {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	s.due = false
 	_ = s.gathered.Flush() // Read meets the same fault, after the broker's last words
 }
