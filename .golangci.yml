@@ -19,15 +19,17 @@ linters:
             - { pkg: protect/protect/rabbit, desc: pass feeds decide }
             - { pkg: protect/protect/remote, desc: pass acts for decide }
             - { pkg: protect/protect/notify, desc: pass acts for decide }
-        only-cli-knows-the-sender:
-          files: ["**/protect/*/*.go", "!**/protect/cli/*.go", "!$test"]
+        the-core-stands-alone:
+          files: ["**/protect/**/*.go", "!**/protect/{cli,tools,station,testkit}/**", "!$test"]
           deny:
-            - { pkg: protect/protect/spool, desc: the watchdog does not import the sender }
+            - { pkg: protect/protect/tools, desc: the core does not import its tools }
             - { pkg: protect/protect/cli, desc: imports go one way }
-        no-lab-in-the-product:
-          files: ["**/protect/*/*.go", "!**/protect/lab/*.go", "!$test"]
+            - { pkg: protect/protect/station, desc: the watchdog does not import the station }
+            - { pkg: protect/protect/testkit, desc: testkit is for tests and the demo }
+        no-testkit-in-the-product:
+          files: ["**/protect/tools/**/*.go", "**/protect/cli/*.go", "**/protect/station/**/*.go", "!$test"]
           deny:
-            - { pkg: protect/protect/lab, desc: lab is for tests }
+            - { pkg: protect/protect/testkit, desc: testkit is for tests and the demo }
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"protect/protect/cli"
-	"protect/protect/standin"
+	"protect/protect/testkit/standin"
 )
 
 const (

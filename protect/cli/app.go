@@ -13,8 +13,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"protect/protect/rules"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
 )
 
 // version is set by the release build.
@@ -54,7 +54,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	switch {
 	case command == "check":
 		return 3
-	case command == "diff", command == "", errors.As(err, new(usageError)), errors.As(err, new(table.Problems)):
+	case command == "diff", command == "", errors.As(err, new(usageError)), errors.As(err, new(tomlfile.Problems)):
 		return 2
 	}
 	return 1
@@ -63,7 +63,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 func (a *app) program() *cli.App {
 	commands := slices.Concat(a.watchCommands(), a.historyCommands(), a.reviewCommands(), a.stationCommands(), a.shellCommands())
 	badFlag := func(c *cli.Context, err error, _ bool) error {
-		return usage(words.Hint(err, "see %s --help", c.Command.HelpName))
+		return usage(text.Hint(err, "see %s --help", c.Command.HelpName))
 	}
 	for _, command := range commands {
 		command.OnUsageError, command.HideHelpCommand = badFlag, true
@@ -78,7 +78,7 @@ func (a *app) program() *cli.App {
 			if !c.Args().Present() {
 				return errors.Join(cli.ShowAppHelp(c), exitCode(2))
 			}
-			return usage(words.Hint(fmt.Errorf("unknown command %q", c.Args().First()), "%s", table.Suggest(c.Args().First(), commandNames(c.App))))
+			return usage(text.Hint(fmt.Errorf("unknown command %q", c.Args().First()), "%s", tomlfile.Suggest(c.Args().First(), commandNames(c.App))))
 		},
 	}
 }
@@ -122,7 +122,7 @@ func toggle(name, help string) cli.Flag {
 
 const systemRules = "/etc/protect/rules.toml"
 
-var errNoRules = usage(words.Hint(errors.New("there is no rules file"),
+var errNoRules = usage(text.Hint(errors.New("there is no rules file"),
 	"name one with --rules or PROTECT_RULES, or create ./rules.toml or %s", systemRules))
 
 // rulesPath finds the rules file.
@@ -147,7 +147,7 @@ func searchRules(given string) (string, error) {
 	case errors.Is(err, os.ErrNotExist):
 		return "", errNoRules
 	case errors.Is(err, os.ErrPermission):
-		return "", usage(words.Hint(errors.New("this user may not read "+systemRules), "use sudo, join its folder's group, or name other rules with --rules"))
+		return "", usage(text.Hint(errors.New("this user may not read "+systemRules), "use sudo, join its folder's group, or name other rules with --rules"))
 	}
 	return systemRules, nil
 }

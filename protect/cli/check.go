@@ -79,12 +79,12 @@ func (a *app) check(c *cli.Context) error {
 }
 
 func nagiosCode(verdict journal.Kind) int {
-	switch verdict {
-	case journal.OK:
+	switch {
+	case verdict == journal.OK:
 		return 0
-	case journal.Backlog, journal.Lagging:
+	case verdict.Has(journal.IsMild):
 		return 1
-	case journal.Unknown:
+	case verdict == journal.Unknown:
 		return 3
 	}
 	return 2

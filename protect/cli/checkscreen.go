@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"protect/protect/decide"
-	"protect/protect/expr"
 	"protect/protect/journal"
 	"protect/protect/pass"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/rules/expr"
+	"protect/protect/text"
 )
 
 // screen is rows of a label and a text. A label is shown on the first of its rows.
@@ -26,7 +26,7 @@ func (s *screen) add(label string, texts ...string) {
 // checkScreen puts the answer on the first line, then what happens next, then the evidence.
 func (a *app) checkScreen(file *rules.File, c *pass.Checked, e explanation) []string {
 	tint := []colour{green, yellow, red, yellow}[nagiosCode(e.Verdict)]
-	head := a.paint(tint, strings.ToUpper(string(e.Verdict))) + " " + a.paint(bold, words.Printable(e.Queue)) + ": " + words.Printable(e.Reason)
+	head := a.paint(tint, strings.ToUpper(string(e.Verdict))) + " " + a.paint(bold, text.Printable(e.Queue)) + ": " + text.Printable(e.Reason)
 	var s screen
 	for _, f := range e.Findings {
 		if f.Verdict != e.Verdict || f.Reason != e.Reason {
@@ -47,10 +47,10 @@ func (a *app) checkScreen(file *rules.File, c *pass.Checked, e explanation) []st
 		s.add(evaluation.Key, evaluation.lines()...)
 	}
 	if !c.SilentAt.IsZero() && !slices.Contains(c.Raised, journal.Silent) {
-		s.add("silence", fmt.Sprintf("alerts in %s, at %s, if nothing arrives", words.About(c.SilentAt.Sub(c.Time)), clock(file, c.SilentAt)))
+		s.add("silence", fmt.Sprintf("alerts in %s, at %s, if nothing arrives", text.About(c.SilentAt.Sub(c.Time)), clock(file, c.SilentAt)))
 	}
 	if c.Upstream.Name != "" && c.Unsafe == nil {
-		s.add("upstream", fmt.Sprintf("%s, to be forwarded within %s", c.Upstream, words.Duration(c.ForwardWithin)))
+		s.add("upstream", fmt.Sprintf("%s, to be forwarded within %s", c.Upstream, text.Duration(c.ForwardWithin)))
 	}
 	if c.Messages != nil {
 		s.add("", "")
@@ -61,7 +61,7 @@ func (a *app) checkScreen(file *rules.File, c *pass.Checked, e explanation) []st
 		s.add("timed by", timingLines(file, c)...)
 	}
 	lines := []string{head, ""}
-	for _, line := range words.Table(s) {
+	for _, line := range text.Table(s) {
 		lines = append(lines, strings.TrimRight("  "+line, " "))
 	}
 	return lines
@@ -77,10 +77,10 @@ func programLines(file *rules.File, w rules.Watch) []string {
 
 func depthLines(c *pass.Checked) []string {
 	lines := []string{fmt.Sprintf("%s: %d ready, %d unacknowledged",
-		words.Count(*c.Messages, "message"), c.Queue.Count("messages_ready"), c.Queue.Count("messages_unacknowledged"))}
+		text.Count(*c.Messages, "message"), c.Queue.Count("messages_ready"), c.Queue.Count("messages_unacknowledged"))}
 	if len(c.Depths) > 0 {
 		depths := append(slices.Clone(c.Depths[1:]), *c.Messages)
-		lines = append(lines, fmt.Sprintf("%s  last %s, peak %d", words.Sparkline(depths), words.Duration(c.Span), slices.Max(depths)))
+		lines = append(lines, fmt.Sprintf("%s  last %s, peak %d", text.Sparkline(depths), text.Duration(c.Span), slices.Max(depths)))
 	}
 	return lines
 }
@@ -97,7 +97,7 @@ func consumerLines(c *pass.Checked) []string {
 		}
 		rows = append(rows, []string{where, consumerState(consumer)})
 	}
-	lines := words.Table(rows)
+	lines := text.Table(rows)
 	switch {
 	case len(consumers) > most:
 		return append(lines, fmt.Sprintf("and %d more; --json lists all", len(consumers)-most))
@@ -111,7 +111,7 @@ func consumerLines(c *pass.Checked) []string {
 			rows = append(rows, []string{server, "no consumer"})
 		}
 	}
-	return words.Table(rows)
+	return text.Table(rows)
 }
 
 func consumerState(c decide.Consumer) string {
@@ -164,24 +164,24 @@ func ruleLine(c *pass.Checked, position string) string {
 	if !c.Restart {
 		position += ", restart = false"
 	}
-	return fmt.Sprintf("%s; for %s, cooldown %s", position, words.Duration(c.For), words.Duration(c.Cooldown))
+	return fmt.Sprintf("%s; for %s, cooldown %s", position, text.Duration(c.For), text.Duration(c.Cooldown))
 }
 
 func timingLines(file *rules.File, c *pass.Checked) []string {
 	lines := []string{"the broker's samples, which go back an hour at most"}
 	switch {
 	case c.FromState:
-		return []string{"the state; the last pass ran " + words.About(c.Time.Sub(c.LastPass)) + " ago"}
+		return []string{"the state; the last pass ran " + text.About(c.Time.Sub(c.LastPass)) + " ago"}
 	case len(c.Depths) == 0:
 		lines = []string{"nothing: the broker keeps no samples"}
 	}
 	switch {
 	case c.StateErr != nil:
-		return append(lines, strings.Split(c.StateErr.Error(), "\n")...)
+		return append(lines, text.OneLine(c.StateErr))
 	case file.State == "" || c.Line == 0 || !c.Enabled:
 		return lines
 	case c.LastPass.IsZero():
 		return append(lines, "no pass has run yet, and run keeps clocks of its own")
 	}
-	return append(lines, "the last pass ran "+words.About(c.Time.Sub(c.LastPass))+" ago; is cron still running it?")
+	return append(lines, "the last pass ran "+text.About(c.Time.Sub(c.LastPass))+" ago; is cron still running it?")
 }

@@ -13,7 +13,7 @@ import (
 
 	"protect/protect/pass"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // shellCommands are for packages and shells, so the help leaves them out.
@@ -83,7 +83,7 @@ func (a *app) complete(c *cli.Context) error {
 	for _, choice := range slices.Compact(slices.Sorted(slices.Values(choices))) {
 		rest, fits := strings.CutPrefix(choice, at.typed)
 		switch {
-		case !fits || choice == "" || choice != words.Printable(choice):
+		case !fits || choice == "" || choice != text.Printable(choice):
 		case c.Args().First() == "bash":
 			answers = append(answers, line.finish(rest))
 		default:

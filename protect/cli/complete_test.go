@@ -14,8 +14,8 @@ import (
 
 	"mvdan.cc/sh/v3/shell"
 
-	"protect/protect/lab"
-	"protect/protect/words"
+	"protect/protect/testkit/lab"
+	"protect/protect/text"
 )
 
 func TestFrameScripts(t *testing.T) { runScripts(t, "frame", nil) }
@@ -111,7 +111,7 @@ func FuzzCompletionLine(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name string, cut, quoting uint) {
 		readLine(name, "=:@")
-		if name == "" || name != words.Printable(name) {
+		if name == "" || name != text.Printable(name) {
 			return
 		}
 		quote, head := []string{"", "'", `"`}[quoting%3], string([]rune(name)[:cut%uint(len([]rune(name)))])

@@ -14,10 +14,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"protect/protect/pass"
-	"protect/protect/review/diff"
 	"protect/protect/rules"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
+	"protect/protect/tools/diff"
 )
 
 var diffFormats = []string{"text", "markdown", "json"}
@@ -56,7 +56,7 @@ func (a *app) diff(c *cli.Context) error {
 
 // diffForGit always exits 0, because git stops at a driver that does not, hiding the files after it.
 func (a *app) diffForGit(c *cli.Context, path, before, after string) error {
-	if err := a.printLines("protect diff " + words.Printable(path)); err != nil {
+	if err := a.printLines("protect diff " + text.Printable(path)); err != nil {
 		return err
 	}
 	paths := [2]string{before, after}
@@ -86,7 +86,7 @@ func (a *app) compare(c *cli.Context, home string, paths, names [2]string) error
 			if text, errs[i] = a.readInput(path); errs[i] == nil {
 				files[i], errs[i] = rules.Parse(home, filepath.Dir(home), text)
 			}
-			problems, _ := errors.AsType[table.Problems](errs[i])
+			problems, _ := errors.AsType[tomlfile.Problems](errs[i])
 			for n := range problems {
 				problems[n].File = names[i]
 			}
@@ -129,10 +129,10 @@ func (a *app) queuesToCompare(c *cli.Context, old, new *rules.File) (ids []rules
 		left, err := pass.QueueNames(c.Context, old, slices.DeleteFunc(old.Places(), func(p rules.Place) bool { return slices.Contains(places, p) }))
 		return append(ids, left...), err
 	case path != "":
-		text, err := a.readInput(path)
-		for i, line := range strings.Split(text, "\n") {
+		written, err := a.readInput(path)
+		for i, line := range strings.Split(written, "\n") {
 			if line = strings.TrimSpace(line); !utf8.ValidString(line) || strings.ContainsAny(line, "\x00\t\r") {
-				return nil, words.Hint(fmt.Errorf("%s:%d: this line is not one queue's name", inputName(path), i+1), "save the names in UTF-8, one a line, with no other column")
+				return nil, text.Hint(fmt.Errorf("%s:%d: this line is not one queue's name", inputName(path), i+1), "save the names in UTF-8, one a line, with no other column")
 			} else if line != "" {
 				ids = append(ids, rules.ID{Name: line})
 			}

@@ -7,7 +7,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // subjectOf names what an event is about, as briefly as the rules allow.
@@ -34,10 +34,10 @@ func subjectOf(file *rules.File, e journal.Event) string {
 // eventLines writes events for people, with the script's output below those that withOutput picks.
 func eventLines(file *rules.File, events []journal.Event, withOutput ...journal.Kind) (lines []string) {
 	for _, e := range events {
-		lines = append(lines, words.Printable(fmt.Sprintf("%s %s: %s", e.Event, subjectOf(file, e), e.Reason)))
+		lines = append(lines, text.Printable(fmt.Sprintf("%s %s: %s", e.Event, subjectOf(file, e), e.Reason)))
 		if e.Output != "" && slices.Contains(withOutput, e.Event) {
 			for line := range strings.SplitSeq(strings.TrimRight(e.Output, "\n"), "\n") {
-				lines = append(lines, "  | "+words.Printable(line))
+				lines = append(lines, "  | "+text.Printable(line))
 			}
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/text/encoding/htmlindex"
 
-	"protect/protect/review/convert"
-	"protect/protect/words"
+	"protect/protect/text"
+	"protect/protect/tools/importer"
 )
 
 func (a *app) importCommand() *cli.Command {
@@ -25,7 +25,7 @@ func (a *app) importScript(c *cli.Context) error {
 	}
 	encoding, err := htmlindex.Get(c.String("encoding"))
 	if err != nil {
-		return usage(words.Hint(fmt.Errorf("unknown encoding %q", c.String("encoding")), "names are like gbk, gb18030, big5 or latin1"))
+		return usage(text.Hint(fmt.Errorf("unknown encoding %q", c.String("encoding")), "names are like gbk, gb18030, big5 or latin1"))
 	}
 	text, err := a.readInput(c.Args().First())
 	if err == nil {
@@ -34,7 +34,7 @@ func (a *app) importScript(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	toml, left, err := convert.Script(inputName(c.Args().First()), text)
+	toml, left, err := importer.Script(inputName(c.Args().First()), text)
 	if err != nil {
 		return usage(err)
 	}

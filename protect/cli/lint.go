@@ -10,10 +10,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"protect/protect/pass"
-	"protect/protect/review/lint"
 	"protect/protect/rules"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
+	"protect/protect/tools/lint"
 )
 
 var lintFormats = []string{"text", "github"}
@@ -42,12 +42,12 @@ func (a *app) lint(c *cli.Context) error {
 			return err
 		}
 	}
-	text, err := a.readInput(path)
+	written, err := a.readInput(path)
 	if err != nil {
 		return err
 	}
-	file, err := rules.Parse(inputName(path), filepath.Dir(path), text)
-	problems, _ := errors.AsType[table.Problems](err)
+	file, err := rules.Parse(inputName(path), filepath.Dir(path), written)
+	problems, _ := errors.AsType[tomlfile.Problems](err)
 	if err == nil {
 		problems = lint.Check(file)
 	} else if problems == nil {
@@ -55,14 +55,14 @@ func (a *app) lint(c *cli.Context) error {
 	}
 	lines := lint.GitHub(problems)
 	if format == "text" {
-		lines = lint.Text(problems, text)
+		lines = lint.Text(problems, written)
 	}
-	serious := len(slices.DeleteFunc(slices.Clone(problems), func(p table.Problem) bool { return p.Warning }))
-	counts := words.Count(serious, "error") + ", " + words.Count(len(problems)-serious, "warning")
+	serious := len(slices.DeleteFunc(slices.Clone(problems), func(p tomlfile.Problem) bool { return p.Warning }))
+	counts := text.Count(serious, "error") + ", " + text.Count(len(problems)-serious, "warning")
 	if file != nil {
-		counts = words.Count(len(file.Rules), "rule") + ", " + counts
+		counts = text.Count(len(file.Rules), "rule") + ", " + counts
 	}
-	switch err := a.printLines(append(lines, words.Printable(inputName(path))+": "+counts)...); {
+	switch err := a.printLines(append(lines, text.Printable(inputName(path))+": "+counts)...); {
 	case err != nil:
 		return err
 	case serious > 0:
@@ -90,7 +90,7 @@ func (a *app) preflight(c *cli.Context, file *rules.File) (failed error) {
 			rows, row = append(rows, append(row, line)), []string{"", ""}
 		}
 	}
-	lines := words.Table(rows)
+	lines := text.Table(rows)
 	colours := map[pass.Grade]colour{pass.Works: green, pass.Doubted: yellow, pass.Failed: red}
 	for i, grade := range grades {
 		lines[i] = a.paint(colours[grade], string(grade)) + lines[i][len(grade):]

@@ -9,23 +9,32 @@ import (
 
 	"golang.org/x/term"
 
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
 )
 
 // printError writes an error, and each that was joined to it, to standard error.
 func (a *app) printError(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && isJoin(err, joined.Unwrap()) {
+		for _, part := range joined.Unwrap() {
+			a.printError(part)
+		}
+		return
+	}
 	prefix := "protect: "
-	if errors.As(err, new(table.Problems)) {
+	if errors.As(err, new(tomlfile.Problems)) {
 		prefix = "" // editors understand file:line at the start
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		if !strings.HasPrefix(line, "hint: ") {
-			line = prefix + line
-		}
-		fmt.Fprintln(a.stderr, words.Printable(line))
+		fmt.Fprintln(a.stderr, text.Printable(prefix+line))
+	}
+	for _, hint := range text.Hints(err) {
+		fmt.Fprintln(a.stderr, text.Printable("hint: "+hint))
 	}
 }
+
+// isJoin tells errors.Join from a message that wraps several errors.
+func isJoin(err error, parts []error) bool { return err.Error() == errors.Join(parts...).Error() }
 
 // printLines writes lines that are already printable.
 func (a *app) printLines(lines ...string) error {
@@ -37,9 +46,9 @@ func (a *app) printLines(lines ...string) error {
 }
 
 func (a *app) printJSON(value any) error {
-	text, err := words.JSON(value, "  ")
+	written, err := text.JSON(value, "  ")
 	if err == nil {
-		_, err = a.stdout.Write(text)
+		_, err = a.stdout.Write(written)
 	}
 	return err
 }
@@ -50,9 +59,9 @@ func isTerminal(w io.Writer) bool {
 }
 
 // progress rewrites one line of standard error, if a person is watching. An empty text clears it.
-func (a *app) progress(text string) {
+func (a *app) progress(written string) {
 	if isTerminal(a.stderr) {
-		fmt.Fprint(a.stderr, "\r\x1b[K", words.Printable(text))
+		fmt.Fprint(a.stderr, "\r\x1b[K", text.Printable(written))
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"protect/protect/decide"
 	"protect/protect/pass"
 	"protect/protect/rules"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
 )
 
 const targetUsage = "GLOB | --server SERVER | --all"
@@ -41,7 +41,7 @@ func (a *app) resumeCommand() *cli.Command {
 }
 
 func (a *app) pause(c *cli.Context) error {
-	length, err := words.ParseDuration(c.String("for"))
+	length, err := text.ParseDuration(c.String("for"))
 	if err == nil && length == 0 {
 		err = errors.New("it must be more than zero")
 	}
@@ -66,7 +66,7 @@ func (a *app) resume(c *cli.Context) error {
 	}
 	events, failure := pass.Resume(file, target)
 	if failure == nil && len(events) == 0 && target != decide.Everything {
-		return usage(words.Hint(fmt.Errorf("there is no pause of %s", target), "protect status lists the pauses"))
+		return usage(text.Hint(fmt.Errorf("there is no pause of %s", target), "protect status lists the pauses"))
 	}
 	return errors.Join(failure, a.printLines(eventLines(file, events)...))
 }
@@ -98,7 +98,7 @@ func checkTarget(file *rules.File, target decide.Target) error {
 			servers = append(servers, r.Servers...)
 		}
 		if servers = slices.Compact(slices.Sorted(slices.Values(servers))); !slices.ContainsFunc(servers, func(s string) bool { return rules.IsServer(target.Server, s) }) {
-			return words.Hint(fmt.Errorf("no rule has the server %q", target.Server), "%s", table.Suggest(target.Server, servers))
+			return text.Hint(fmt.Errorf("no rule has the server %q", target.Server), "%s", tomlfile.Suggest(target.Server, servers))
 		}
 		return nil
 	}
@@ -106,7 +106,7 @@ func checkTarget(file *rules.File, target decide.Target) error {
 	if target.Glob == "*" || slices.ContainsFunc(file.Rules, func(r *rules.Rule) bool { return mayCover(&pause, r) }) {
 		return nil
 	}
-	return words.Hint(fmt.Errorf("no rule watches %s", target), "names are matched whole and in their letter case; * and ? are wildcards")
+	return text.Hint(fmt.Errorf("no rule watches %s", target), "names are matched whole and in their letter case; * and ? are wildcards")
 }
 
 func mayCover(pause *decide.Pause, r *rules.Rule) bool {

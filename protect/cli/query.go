@@ -10,9 +10,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"protect/protect/expr"
 	"protect/protect/pass"
-	"protect/protect/words"
+	"protect/protect/rules/expr"
+	"protect/protect/text"
 )
 
 func (a *app) queryCommand() *cli.Command {
@@ -42,16 +42,16 @@ func (a *app) query(c *cli.Context) error {
 	}
 	outputs, failure := filter.All(queue, time.Now())
 	for _, output := range outputs {
-		text, isText := output.(string)
+		written, isText := output.(string)
 		if !isText || !c.Bool("raw-output") {
-			if text, err = indented(output); err != nil {
+			if written, err = indented(output); err != nil {
 				return fmt.Errorf("the filter %w", err)
 			}
 		}
-		lines := strings.Split(text, "\n")
+		lines := strings.Split(written, "\n")
 		for i := range lines {
 			if isTerminal(a.stdout) { // a pipe gets the exact bytes, as from jq
-				lines[i] = words.Printable(lines[i])
+				lines[i] = text.Printable(lines[i])
 			}
 		}
 		if err := a.printLines(lines...); err != nil {

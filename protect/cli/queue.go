@@ -13,8 +13,8 @@ import (
 
 	"protect/protect/cred"
 	"protect/protect/rules"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
 )
 
 // placeFlags choose among queues of the same name.
@@ -57,7 +57,7 @@ func useBrokerFlags(c *cli.Context, file *rules.File, id rules.ID) error {
 	if c.IsSet("url") {
 		address, err := rules.ManagementURL(c.String("url"))
 		if err != nil {
-			return usage(words.Hint(err, "give the user with --user and the password in %s", rules.PasswordEnv))
+			return usage(text.Hint(err, "give the user with --user and the password in %s", rules.PasswordEnv))
 		}
 		broker.URLs = []string{address}
 	}
@@ -99,14 +99,14 @@ func findQueue(c *cli.Context, file *rules.File) (rules.Watch, error) {
 			choices = append(choices, w.Broker+" --vhost "+w.Vhost)
 		}
 	}
-	return rules.Watch{}, usage(words.Hint(fmt.Errorf("the name %q is not enough to find the queue", name), "add --broker %s", strings.Join(choices, " or --broker ")))
+	return rules.Watch{}, usage(text.Hint(fmt.Errorf("the name %q is not enough to find the queue", name), "add --broker %s", strings.Join(choices, " or --broker ")))
 }
 
 func checkBroker(file *rules.File, name string) error {
 	if name == "" || file.Brokers[name] != nil {
 		return nil
 	}
-	return usage(words.Hint(fmt.Errorf("the rules have no broker %q", name), "%s", table.Suggest(name, slices.Sorted(maps.Keys(file.Brokers)))))
+	return usage(text.Hint(fmt.Errorf("the rules have no broker %q", name), "%s", tomlfile.Suggest(name, slices.Sorted(maps.Keys(file.Brokers)))))
 }
 
 // openQueue is the start of check and query.

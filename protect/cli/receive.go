@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"protect/protect/spool"
+	"protect/protect/station"
 )
 
 func (a *app) receiveCommand() *cli.Command {
@@ -33,5 +33,5 @@ func (a *app) receive(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return a.runJobs(jobs, func(ctx context.Context, job spool.Job) error { return job.Receive(ctx, queue, dir) })
+	return a.runJobs(jobs, func(ctx context.Context, job station.Job) error { return job.Receive(ctx, queue, dir) })
 }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"protect/protect/history"
 	"protect/protect/journal"
-	"protect/protect/words"
+	"protect/protect/text"
+	"protect/protect/tools/report"
 )
 
 // reportRows is as many queues or servers as fit a screen.
@@ -44,13 +44,13 @@ func (a *app) report(c *cli.Context) error {
 	now := time.Now().Truncate(time.Second)
 	since, err := time.ParseInLocation(time.DateOnly, c.String("since"), file.Timezone)
 	if err != nil {
-		ago, err := words.ParseDuration(c.String("since"))
+		ago, err := text.ParseDuration(c.String("since"))
 		if err != nil {
 			return usage(fmt.Errorf("--since: %w, nor a date such as 2027-01-31", err))
 		}
 		since = now.Add(-ago)
 	}
-	tally := history.New(since, file.Timezone)
+	tally := report.New(since, file.Timezone)
 	warnings, err := journal.Read(file.Log, tally.Add)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (a *app) report(c *cli.Context) error {
 	}
 }
 
-func reportLines(r history.Report) []string {
+func reportLines(r report.Report) []string {
 	since, total := r.Since.Format("2006-01-02 15:04 MST"), r.Total
 	if len(r.Queues) == 0 {
 		return []string{"No incidents since " + since + "."}
@@ -83,8 +83,8 @@ func reportLines(r history.Report) []string {
 	if len(r.Servers) > 0 {
 		rows = slices.Concat(rows, [][]string{nil, reportHeadings("SERVER")}, topRows(r.Servers, false))
 	}
-	title := fmt.Sprintf("%s since %s, %d still open.", words.Count(total.Incidents, "incident"), since, total.Open)
-	lines := append([]string{title, ""}, words.Table(rows)...)
+	title := fmt.Sprintf("%s since %s, %d still open.", text.Count(total.Incidents, "incident"), since, total.Open)
+	lines := append([]string{title, ""}, text.Table(rows)...)
 	if max(len(r.Queues), len(r.Servers)) > reportRows {
 		lines = append(lines, "", fmt.Sprintf("Each list shows its worst %d; --csv and --json give all.", reportRows))
 	}
@@ -95,7 +95,7 @@ func reportHeadings(first string) []string {
 	return []string{first, "INCIDENTS", "RESTARTS", "HELPED", "DID NOT", "FAILED", "MEDIAN", "WORST", "0h    6h    12h   18h", "KINDS"}
 }
 
-func topRows(rows []*history.Row, withPlace bool) (cells [][]string) {
+func topRows(rows []*report.Row, withPlace bool) (cells [][]string) {
 	for _, row := range rows[:min(len(rows), reportRows)] {
 		name := row.Queue + row.Server
 		switch {
@@ -112,18 +112,18 @@ func topRows(rows []*history.Row, withPlace bool) (cells [][]string) {
 	return cells
 }
 
-func reportCells(name string, r *history.Row) []string {
+func reportCells(name string, r *report.Row) []string {
 	about := func(seconds *int64) string {
 		if seconds == nil {
 			return "-"
 		}
-		return words.About(time.Duration(*seconds) * time.Second)
+		return text.About(time.Duration(*seconds) * time.Second)
 	}
 	return slices.Concat([]string{name}, numerals(r.Incidents, r.Restarts, r.Helped, r.NotHelped, r.Failed),
-		[]string{about(r.Median), about(r.Worst), words.Sparkline(r.ByHour[:]), kindCounts(r)})
+		[]string{about(r.Median), about(r.Worst), text.Sparkline(r.ByHour[:]), kindCounts(r)})
 }
 
-func kindCounts(r *history.Row) string {
+func kindCounts(r *report.Row) string {
 	var parts []string
 	for _, kind := range slices.SortedFunc(maps.Keys(r.Kinds), journal.Kind.Compare) {
 		parts = append(parts, fmt.Sprintf("%d %s", r.Kinds[kind], kind))
@@ -138,7 +138,7 @@ func numerals[N int | int64](numbers ...N) (texts []string) {
 	return texts
 }
 
-func reportRecords(r history.Report) [][]string {
+func reportRecords(r report.Report) [][]string {
 	head := strings.Fields("broker vhost queue server kinds incidents open restarts helped not_helped failed median_recovery_seconds worst_recovery_seconds")
 	for hour := range 24 {
 		head = append(head, fmt.Sprintf("hour_%02d", hour))
@@ -158,7 +158,7 @@ func reportRecords(r history.Report) [][]string {
 
 // notFormula keeps a spreadsheet from running a name.
 func notFormula(name string) string {
-	name = words.Printable(name)
+	name = text.Printable(name)
 	if strings.IndexAny(strings.TrimSpace(name), "=+-@＝＋－＠") == 0 {
 		return "'" + name
 	}

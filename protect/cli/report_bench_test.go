@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"protect/protect/history"
 	"protect/protect/journal"
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
+	"protect/protect/tools/report"
 )
 
 // BenchmarkReport runs the binary on a million lines about 5,000 queues. The peer is the
@@ -49,9 +49,9 @@ func BenchmarkReport(b *testing.B) {
 			cmd := exec.Command(binary, "report", "--json", "--rules", rules)
 			out, err := cmd.Output()
 			lab.Must(b, err)
-			var report history.Report
-			if lab.Must(b, json.Unmarshal(out, &report)); report.Total.Helped != incidents {
-				b.Fatalf("total: %+v", report.Total)
+			var result report.Report
+			if lab.Must(b, json.Unmarshal(out, &result)); result.Total.Helped != incidents {
+				b.Fatalf("total: %+v", result.Total)
 			}
 			b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MB")
 			b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), "cpu-s")

@@ -11,7 +11,7 @@ import (
 	"protect/protect/journal"
 	"protect/protect/pass"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 func (a *app) restartCommand() *cli.Command {
@@ -56,7 +56,7 @@ func chosenPrograms(c *cli.Context, file *rules.File, w rules.Watch) ([]rules.Pr
 		return c.IsSet("server") && !rules.IsServer(c.String("server"), p.Server)
 	})
 	if len(programs) == 0 {
-		return nil, words.Hint(fmt.Errorf("%q is not a server of %s", c.String("server"), w.ID.Name), "its servers: %s", strings.Join(w.Servers, ", "))
+		return nil, text.Hint(fmt.Errorf("%q is not a server of %s", c.String("server"), w.ID.Name), "its servers: %s", strings.Join(w.Servers, ", "))
 	}
 	return programs, nil
 }

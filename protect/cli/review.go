@@ -8,8 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"protect/protect/rules"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
 )
 
 func (a *app) reviewCommands() []*cli.Command {
@@ -23,7 +23,7 @@ func formatFlag(formats []string) cli.Flag {
 func chosenFormat(c *cli.Context, formats []string) (string, error) {
 	format := strings.ToLower(c.String("format"))
 	if !slices.Contains(formats, format) {
-		return "", usage(words.Hint(fmt.Errorf("there is no format %q", format), "%s", table.Suggest(format, formats)))
+		return "", usage(text.Hint(fmt.Errorf("there is no format %q", format), "%s", tomlfile.Suggest(format, formats)))
 	}
 	return format, nil
 }

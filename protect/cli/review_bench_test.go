@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 func repeated(n int, format string) string {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"protect/protect/lab"
 	"protect/protect/pass"
-	"protect/protect/standin"
+	"protect/protect/testkit/lab"
+	"protect/protect/testkit/standin"
 )
 
 func TestReviewScripts(t *testing.T) {

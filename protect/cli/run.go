@@ -10,7 +10,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/pass"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 func (a *app) runCommand() *cli.Command {
@@ -63,8 +63,8 @@ func verdicts(result *pass.Result) map[journal.Kind]int {
 }
 
 func summary(result *pass.Result) string {
-	parts, counts := []string{words.Count(len(result.Reports), "queue") + " watched"}, verdicts(result)
-	for _, kind := range journal.WorstFirst {
+	parts, counts := []string{text.Count(len(result.Reports), "queue") + " watched"}, verdicts(result)
+	for _, kind := range journal.Kinds() {
 		if counts[kind] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[kind], kind))
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 func TestMain(m *testing.M) {

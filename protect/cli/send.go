@@ -10,8 +10,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"protect/protect/spool"
-	"protect/protect/words"
+	"protect/protect/station"
+	"protect/protect/text"
 )
 
 func (a *app) sendCommand() *cli.Command {
@@ -50,13 +50,13 @@ func (a *app) send(c *cli.Context) error {
 		return err
 	}
 	first := jobs[0].Name
-	if jobs = slices.DeleteFunc(jobs, func(job spool.Job) bool { return job.Inbox == "" }); len(jobs) == 0 {
-		return usage(words.Hint(fmt.Errorf("send.%s has no inbox", first), "a table without one serves only protect receive"))
+	if jobs = slices.DeleteFunc(jobs, func(job station.Job) bool { return job.Inbox == "" }); len(jobs) == 0 {
+		return usage(text.Hint(fmt.Errorf("send.%s has no inbox", first), "a table without one serves only protect receive"))
 	}
 	// With several senders it is enough that one has a file to send again.
 	var unmatched atomic.Int64
 	unlessOthersMatch := func(err error) error {
-		if errors.Is(err, spool.ErrNoMatch) && int(unmatched.Add(1)) < len(jobs) {
+		if errors.Is(err, station.ErrNoMatch) && int(unmatched.Add(1)) < len(jobs) {
 			return nil
 		}
 		return err
@@ -70,22 +70,22 @@ func (a *app) send(c *cli.Context) error {
 		}
 		return err
 	case glob != "":
-		return a.runJobs(jobs, func(ctx context.Context, job spool.Job) error { return unlessOthersMatch(job.Resend(ctx, glob)) })
+		return a.runJobs(jobs, func(ctx context.Context, job station.Job) error { return unlessOthersMatch(job.Resend(ctx, glob)) })
 	}
-	return a.runJobs(jobs, func(ctx context.Context, job spool.Job) error { return job.Send(ctx) })
+	return a.runJobs(jobs, func(ctx context.Context, job station.Job) error { return job.Send(ctx) })
 }
 
-func (a *app) sendDryRun(job spool.Job, glob string) error {
+func (a *app) sendDryRun(job station.Job, glob string) error {
 	var rows [][]string
 	err := job.DryRun(glob, func(action, file, reason string) { rows = append(rows, []string{job.Name + ":", action, file, reason}) })
 	if rows == nil && err == nil {
 		rows = [][]string{{job.Name + ": no files are waiting"}}
 	}
-	return errors.Join(err, a.printLines(words.Table(rows)...))
+	return errors.Join(err, a.printLines(text.Table(rows)...))
 }
 
-func (a *app) sendStatus(c *cli.Context, jobs []spool.Job) (errs error) {
-	var all []spool.Status
+func (a *app) sendStatus(c *cli.Context, jobs []station.Job) (errs error) {
+	var all []station.Status
 	var rows [][]string
 	for _, job := range jobs {
 		status, err := job.Status(c.Context)
@@ -105,5 +105,5 @@ func (a *app) sendStatus(c *cli.Context, jobs []spool.Job) (errs error) {
 	if c.Bool("json") {
 		return errors.Join(errs, a.printJSON(all))
 	}
-	return errors.Join(errs, a.printLines(words.Table(rows)...))
+	return errors.Join(errs, a.printLines(text.Table(rows)...))
 }

@@ -15,9 +15,9 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/spool"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/station"
+	"protect/protect/text"
 )
 
 func (a *app) stationCommands() []*cli.Command {
@@ -25,7 +25,7 @@ func (a *app) stationCommands() []*cli.Command {
 }
 
 // stationJobs returns the job of the [send.NAME] that the argument names, or of every one.
-func stationJobs(c *cli.Context) (jobs []spool.Job, err error) {
+func stationJobs(c *cli.Context) (jobs []station.Job, err error) {
 	file, err := loadRules(c)
 	if err != nil {
 		return nil, err
@@ -33,20 +33,20 @@ func stationJobs(c *cli.Context) (jobs []spool.Job, err error) {
 	var names []string
 	for _, s := range file.Senders {
 		if names = append(names, s.Name); !c.Args().Present() || s.Name == c.Args().First() {
-			jobs = append(jobs, spool.Job{Sender: s, Log: file.Log, Watch: c.Bool("watch")})
+			jobs = append(jobs, station.Job{Sender: s, Log: file.Log, Watch: c.Bool("watch")})
 		}
 	}
 	switch {
 	case names == nil:
 		return nil, usage(fmt.Errorf("%s has no [send.NAME] table", file.Name))
 	case jobs == nil:
-		return nil, usage(words.Hint(fmt.Errorf("%s has no [send.%s]", file.Name, c.Args().First()), "%s", table.Suggest(c.Args().First(), names)))
+		return nil, usage(text.Hint(fmt.Errorf("%s has no [send.%s]", file.Name, c.Args().First()), "%s", tomlfile.Suggest(c.Args().First(), names)))
 	}
 	return jobs, nil
 }
 
 // runJobs runs jobs side by side until they end or a signal asks them to. A second signal kills.
-func (a *app) runJobs(jobs []spool.Job, run func(context.Context, spool.Job) error) error {
+func (a *app) runJobs(jobs []station.Job, run func(context.Context, station.Job) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
@@ -82,15 +82,15 @@ func (v *jobView) print(line string) {
 	v.screen.Lock()
 	defer v.screen.Unlock()
 	if v.progress(""); line != "" {
-		_ = v.printLines(words.Printable(line))
+		_ = v.printLines(text.Printable(line))
 	}
 }
 
 func (v *jobView) tell(e journal.Event) {
 	v.counts[e.Event]++
 	switch e.Event {
-	case spool.Rejected, spool.Expired:
-	case spool.SendFailed, spool.ReceiveFailed, spool.Connected:
+	case station.Rejected, station.Expired:
+	case station.SendFailed, station.ReceiveFailed, station.Connected:
 		if !v.watching { // a pass ends with its errors
 			return
 		}
@@ -115,7 +115,7 @@ func (v *jobView) advance(done, total int) {
 
 func (v *jobView) summarise() {
 	var parts []string
-	for _, kind := range []journal.Kind{spool.Sent, spool.Resent, spool.Received, spool.Duplicate, spool.Expired, spool.Rejected, spool.Pruned} {
+	for _, kind := range []journal.Kind{station.Sent, station.Resent, station.Received, station.Duplicate, station.Expired, station.Rejected, station.Pruned} {
 		if n := v.counts[kind]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, kind))
 		}
@@ -123,7 +123,7 @@ func (v *jobView) summarise() {
 	if parts == nil {
 		parts = []string{"no files moved"}
 	}
-	if v.print(""); isTerminal(v.stdout) || v.counts[spool.Resent] > 0 {
+	if v.print(""); isTerminal(v.stdout) || v.counts[station.Resent] > 0 {
 		v.print(v.Name + ": " + strings.Join(parts, ", "))
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"protect/protect/notify"
 	"protect/protect/pass"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 func (a *app) statusCommand() *cli.Command {
@@ -60,7 +60,7 @@ func (s status) lines(file *rules.File, now time.Time) []string {
 	head := "no pass has run yet: there is none in " + file.State
 	if s.LastPass != nil {
 		age := now.Sub(*s.LastPass)
-		switch head = fmt.Sprintf("last pass %s ago, at %s", words.About(age), clock(file, *s.LastPass)); {
+		switch head = fmt.Sprintf("last pass %s ago, at %s", text.About(age), clock(file, *s.LastPass)); {
 		case age > 5*time.Minute:
 			head += "; is cron still running it?"
 		case len(s.Findings) == 0:
@@ -69,15 +69,15 @@ func (s status) lines(file *rules.File, now time.Time) []string {
 	}
 	var rows [][]string
 	for _, e := range s.Findings {
-		rows = append(rows, []string{string(e.Event), subjectOf(file, e), "for " + words.About(now.Sub(e.Time)), e.Reason})
+		rows = append(rows, []string{string(e.Event), subjectOf(file, e), "for " + text.About(now.Sub(e.Time)), e.Reason})
 	}
 	for _, p := range s.Pauses {
-		rows = append(rows, []string{"paused", p.String(), words.About(p.Until.Sub(now)) + " left", pauseText(file, p)})
+		rows = append(rows, []string{"paused", p.String(), text.About(p.Until.Sub(now)) + " left", pauseText(file, p)})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Pending)) {
-		rows = append(rows, []string{"pending", "notify." + name, "", words.Count(s.Pending[name], "alert") + " not delivered yet"})
+		rows = append(rows, []string{"pending", "notify." + name, "", text.Count(s.Pending[name], "alert") + " not delivered yet"})
 	}
-	return append([]string{words.Printable(head)}, words.Table(rows)...)
+	return append([]string{text.Printable(head)}, text.Table(rows)...)
 }
 
 func pauseText(file *rules.File, p decide.Pause) string {

@@ -8,8 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"protect/protect/rules"
-	"protect/protect/scenario"
-	"protect/protect/words"
+	"protect/protect/text"
+	"protect/protect/tools/scenario"
 )
 
 func (a *app) testCommand() *cli.Command {
@@ -36,14 +36,14 @@ func (a *app) test(c *cli.Context) error {
 			played++
 			if failure := player.Play(s); failure != nil {
 				failed++
-				lines = append(lines, a.paint(red, "FAIL ")+words.Printable(fmt.Sprintf("%s:%d: %s", file.Name, failure.Line, s.Name)))
-				for _, line := range words.Table(failure.Lines) {
+				lines = append(lines, a.paint(red, "FAIL ")+text.Printable(fmt.Sprintf("%s:%d: %s", file.Name, failure.Line, s.Name)))
+				for _, line := range text.Table(failure.Lines) {
 					lines = append(lines, "  "+line)
 				}
 			}
 		}
 	}
-	err := a.printLines(append(lines, fmt.Sprintf("%s: %d passed, %d failed", words.Count(played, "scenario"), played-failed, failed))...)
+	err := a.printLines(append(lines, fmt.Sprintf("%s: %d passed, %d failed", text.Count(played, "scenario"), played-failed, failed))...)
 	if err == nil && failed > 0 {
 		return exitCode(1)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"protect/protect/standin"
+	"protect/protect/testkit/standin"
 )
 
 func TestWatchScripts(t *testing.T) {

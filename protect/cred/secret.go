@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 const hidden = "[hidden]"
@@ -52,10 +52,10 @@ func (s Source) Read() (Secret, error) {
 	case s.File != "":
 		return readFile(s.File)
 	case s.Env != "":
-		if text := os.Getenv(s.Env); text != "" {
-			return NewSecret(text), nil
+		if written := os.Getenv(s.Env); written != "" {
+			return NewSecret(written), nil
 		}
-		return Secret{}, words.Hint(fmt.Errorf("the environment variable %s is not set", s.Env),
+		return Secret{}, text.Hint(fmt.Errorf("the environment variable %s is not set", s.Env),
 			"cron starts with an almost empty environment; a secret file works everywhere")
 	}
 	return s.Inline, nil
@@ -67,15 +67,15 @@ func readFile(path string) (Secret, error) {
 		return Secret{}, fmt.Errorf("cannot read the secret: %w", err)
 	}
 	defer file.Close()
-	text, err := words.Read(file, words.MiB)
+	written, err := text.Read(file, text.MiB)
 	if err != nil {
 		return Secret{}, fmt.Errorf("cannot read the secret in %s: %w", path, err)
 	}
-	switch text = strings.TrimSpace(text); {
-	case text == "":
+	switch written = strings.TrimSpace(written); {
+	case written == "":
 		return Secret{}, fmt.Errorf("the secret file %s is empty", path)
-	case strings.ContainsAny(text, "\r\n"):
+	case strings.ContainsAny(written, "\r\n"):
 		return Secret{}, fmt.Errorf("the secret file %s has more than one line", path)
 	}
-	return NewSecret(text), nil
+	return NewSecret(written), nil
 }

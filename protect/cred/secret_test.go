@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 func TestSecretCannotBePrinted(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"protect/protect/expr"
-	"protect/protect/words"
+	"protect/protect/rules/expr"
+	"protect/protect/text"
 )
 
 // hold is a consumer that has messages and has acknowledged none since a time.
@@ -93,19 +93,19 @@ func (j *judge) blame(whole bool, stuck time.Duration, hung []hold) string {
 
 func (j *judge) describe(hung []hold) string {
 	h := hung[0]
-	text := fmt.Sprintf("the consumer on %s holds %d and has acknowledged none for %s",
-		h.consumer.Where(), h.consumer.Held, words.About(j.round.now.since(h.Since)))
+	written := fmt.Sprintf("the consumer on %s holds %d and has acknowledged none for %s",
+		h.consumer.Where(), h.consumer.Held, text.About(j.round.now.since(h.Since)))
 	if len(hung) > 1 {
-		text += fmt.Sprintf(" (and %d more like it)", len(hung)-1)
+		written += fmt.Sprintf(" (and %d more like it)", len(hung)-1)
 	}
-	return text
+	return written
 }
 
 // blameQueue spares the servers whose consumers had nothing to work on.
 func (j *judge) blameQueue(stuck time.Duration) string {
-	reason := "no progress for " + words.About(stuck)
+	reason := "no progress for " + text.About(stuck)
 	if j.countsNothing() {
-		reason = "no fewer for " + words.About(stuck) + " (the broker keeps no counters, so only a falling depth shows progress)"
+		reason = "no fewer for " + text.About(stuck) + " (the broker keeps no counters, so only a falling depth shows progress)"
 	}
 	if j.queue.JSON["consumers"] == 0.0 {
 		return reason + ", no consumer"

@@ -9,9 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"protect/protect/expr"
 	"protect/protect/journal"
 	"protect/protect/rules"
+	"protect/protect/rules/expr"
+	"protect/protect/text"
 )
 
 // Outcome is what a pass decided.
@@ -181,4 +182,4 @@ func (r *round) lasted(open []Finding, wanted time.Duration) bool {
 	return met(r.now.since(since), wanted)
 }
 
-func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\nhint: ", "; ") }
+func oneLine(err error) string { return text.OneLine(err) }

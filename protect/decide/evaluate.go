@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"protect/protect/expr"
 	"protect/protect/rules"
+	"protect/protect/rules/expr"
 )
 
 func (j *judge) truth(e rules.Expression) (bool, error) {

@@ -6,7 +6,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // Finding is one thing that is wrong, or worth a line in the log.
@@ -87,7 +87,7 @@ func (r *round) settle(s subject, open, found []Finding, ending func(Finding) st
 
 func (r *round) resolve(s subject, f Finding, why string) {
 	took := r.now.since(f.Since)
-	event := r.event(s, journal.Resolved, string(f.Kind)+" ended after "+words.About(took)+": "+why)
+	event := r.event(s, journal.Resolved, string(f.Kind)+" ended after "+text.About(took)+": "+why)
 	event.Of, event.Name, event.Seconds = f.Kind, f.Name, int64(took.Seconds())
 	r.Events = append(r.Events, event)
 	if f.isAlert() {
@@ -101,7 +101,7 @@ func (m *Memory) Open() []journal.Event {
 	add := func(id rules.ID, depth int64, findings []Finding) {
 		for _, f := range findings {
 			if f.Kind == journal.Backlog {
-				f.Reason = words.Count(depth, "message")
+				f.Reason = text.Count(depth, "message")
 			}
 			events = append(events, journal.Event{
 				Time: m.Time(f.Since), Event: f.Kind, Name: f.Name, Broker: id.Broker, Vhost: id.Vhost, Queue: id.Name, Reason: f.Reason,

@@ -8,7 +8,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // The broker's statistics for two queues, or two counters, can be this far apart.
@@ -127,7 +127,7 @@ func (j *judge) judgeSilence(arrivals int64) {
 	j.SilentAt = j.Rule.SilentAt(r.memory.Time(j.m.Flow.Arrived), r.file.Timezone)
 	open := j.m.finding(journal.Silent, "") != nil
 	if arrivals == 0 && (open || met(j.SilentAfter-j.SilentAt.Sub(r.memory.Wall), j.SilentAfter)) {
-		j.findAbsence(journal.Silent, "nothing has arrived for "+words.About(r.now.since(j.m.Flow.Arrived)))
+		j.findAbsence(journal.Silent, "nothing has arrived for "+text.About(r.now.since(j.m.Flow.Arrived)))
 	}
 }
 
@@ -152,7 +152,7 @@ func (j *judge) judgeForwarding(arrivals int64) {
 		j.compareWith(readFlow(upstream, fingerprint(4, j.Upstream.String())), arrivals)
 	}
 	if owed := r.now.since(f.Owed); f.Owed != 0 && (met(owed, j.ForwardWithin) || j.m.finding(journal.Unforwarded, "") != nil) {
-		j.findAbsence(journal.Unforwarded, fmt.Sprintf("%s received messages %s ago, and none came here", j.Upstream, words.About(owed)))
+		j.findAbsence(journal.Unforwarded, fmt.Sprintf("%s received messages %s ago, and none came here", j.Upstream, text.About(owed)))
 	}
 }
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"protect/protect/expr"
 	"protect/protect/rules"
+	"protect/protect/rules/expr"
 )
 
 // Snapshots is what the brokers showed at one moment.

@@ -10,7 +10,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // A queue that a match covered is missed for this long.
@@ -148,7 +148,7 @@ func (j *judge) judgeAlerts() {
 		}
 		j.m.Alerts[name] = cmp.Or(before[name], j.round.now)
 		if held := j.round.now.since(j.m.Alerts[name]); met(held, j.For) || j.m.finding(journal.Alert, name) != nil {
-			reason := fmt.Sprintf("%s: %s has held for %s%s", name, e.Canonical, words.About(held), valuesRead(e.Expr, j.queue))
+			reason := fmt.Sprintf("%s: %s has held for %s%s", name, e.Canonical, text.About(held), valuesRead(e.Expr, j.queue))
 			j.Findings = append(j.Findings, Finding{Kind: journal.Alert, Name: name, Reason: reason})
 		}
 	}
@@ -190,11 +190,11 @@ func (j *judge) verdict() (journal.Kind, string) {
 	case j.snapshot.Err != nil:
 		return journal.Unknown, "cannot read the broker: " + oneLine(j.snapshot.Err)
 	case j.queue.IsStream():
-		return journal.OK, "a stream with " + words.Count(j.depth, "message") + " of history"
+		return journal.OK, "a stream with " + text.Count(j.depth, "message") + " of history"
 	case j.depth == 0:
 		return journal.OK, "the queue is empty"
 	}
-	return journal.OK, words.Count(j.depth, "message") + ", not a backlog"
+	return journal.OK, text.Count(j.depth, "message") + ", not a backlog"
 }
 
 // ending says why a finding that was not found again is over; "" if that is not known.
@@ -226,7 +226,7 @@ func (j *judge) ending(f Finding) string {
 		return "the queue is empty"
 	}
 	if j.m.Progress > 0 && j.m.Moved == j.round.now {
-		return "the consumer is working, " + words.Count(j.depth, "message") + " left"
+		return "the consumer is working, " + text.Count(j.depth, "message") + " left"
 	}
-	return words.Count(j.depth, "message") + " left"
+	return text.Count(j.depth, "message") + " left"
 }

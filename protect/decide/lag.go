@@ -2,7 +2,7 @@ package decide
 
 import (
 	"protect/protect/journal"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // race follows a backlog that a consumer is working on. Data comes in bursts, and the depth
@@ -29,13 +29,13 @@ func (j *judge) judgeLag(backlog, stalled, rose bool, depthBefore int64) {
 	if j.LaggingAfter == 0 {
 		return
 	}
-	messages := words.Count(j.depth, "message")
+	messages := text.Count(j.depth, "message")
 	untouched, hung := now.since(m.Moved), j.hungFor(j.LaggingAfter, 0)
 	switch losing := now.since(m.Race.Since); {
 	case m.Race.Since != 0 && met(losing, j.LaggingAfter) && rose && j.depth >= m.Race.Peak:
-		j.find(journal.Lagging, "%s; the consumer works, but has not gained on them for %s%s", messages, words.About(losing), j.hiddenNote())
+		j.find(journal.Lagging, "%s; the consumer works, but has not gained on them for %s%s", messages, text.About(losing), j.hiddenNote())
 	case !backlog && !stalled && met(untouched, j.LaggingAfter):
-		j.find(journal.Lagging, "%s that nobody has taken for %s; too few for `when`", messages, words.About(untouched))
+		j.find(journal.Lagging, "%s that nobody has taken for %s; too few for `when`", messages, text.About(untouched))
 	case !backlog && !stalled && len(hung) > 0:
 		j.find(journal.Lagging, "%s, too few for `when`, but %s", messages, j.describe(hung))
 	case open && !improved:

@@ -10,7 +10,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 const (
@@ -145,9 +145,9 @@ func (j *judge) mustWait(p rules.Program, last Stamp, s sharing) string {
 	case s.paused != "":
 		return "the same program serves " + s.paused + ", which is paused"
 	case last >= j.m.Tried && j.backingOff() > 0: // a program that the last try left out may catch up
-		return fmt.Sprintf("after %s without effect, the next is in %s", words.Count(j.m.Tries, "restart"), words.About(j.backingOff()))
+		return fmt.Sprintf("after %s without effect, the next is in %s", text.Count(j.m.Tries, "restart"), text.About(j.backingOff()))
 	case last != 0 && !met(since, s.cooldown):
-		return "its cooldown ends in " + words.About(s.cooldown-since)
+		return "its cooldown ends in " + text.About(s.cooldown-since)
 	}
 	return ""
 }

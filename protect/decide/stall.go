@@ -7,7 +7,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // After this many restarts without effect, a person is told.
@@ -117,7 +117,7 @@ func (j *judge) judgeStall(backlog, open, rose bool) (stalled bool) {
 	m.Backlog = max(cmp.Or(m.Backlog, now), restarted)
 	stuck := now.since(max(m.Backlog, m.Moved))
 	whole, hung := met(stuck, j.For), j.hungFor(j.For, m.Backlog)
-	messages := words.Count(j.depth, "message")
+	messages := text.Count(j.depth, "message")
 
 	switch due := (whole || len(hung) > 0) && j.Pause == nil; {
 	case due:
@@ -126,7 +126,7 @@ func (j *judge) judgeStall(backlog, open, rose bool) (stalled bool) {
 		j.findNotHelping(open, due)
 		return true
 	case open && restarted == m.Backlog && j.Restart:
-		j.find(journal.Stalled, "%s, no recovery %s after the restart", messages, words.About(now.since(restarted)))
+		j.find(journal.Stalled, "%s, no recovery %s after the restart", messages, text.About(now.since(restarted)))
 	case open:
 		j.find(journal.Stalled, "%s, no recovery yet", messages)
 	case rose:
@@ -134,18 +134,18 @@ func (j *judge) judgeStall(backlog, open, rose bool) (stalled bool) {
 		j.Action = "nothing while the consumer works"
 		return false
 	case m.Race.Since != 0:
-		j.find(journal.Backlog, "%s, last progress %s ago%s", messages, words.About(now.since(m.Moved)), j.hiddenNote())
+		j.find(journal.Backlog, "%s, last progress %s ago%s", messages, text.About(now.since(m.Moved)), j.hiddenNote())
 	default:
-		j.find(journal.Backlog, "%s for %s; a stall takes %s without progress", messages, words.About(stuck), words.Duration(j.For))
+		j.find(journal.Backlog, "%s for %s; a stall takes %s without progress", messages, text.About(stuck), text.Duration(j.For))
 	}
 	j.findNotHelping(open, false)
-	j.Action = fmt.Sprintf("nothing yet: it waits %s more for progress", words.About(j.For-stuck))
+	j.Action = fmt.Sprintf("nothing yet: it waits %s more for progress", text.About(j.For-stuck))
 	return open
 }
 
 func (j *judge) findNotHelping(open, due bool) {
 	if j.Restart && due && j.m.Tries >= triesBeforeNotHelping {
-		j.find(journal.NotHelping, "%s did not help; %s still waiting", words.Count(j.m.Tries, "restart"), words.Count(j.depth, "message"))
+		j.find(journal.NotHelping, "%s did not help; %s still waiting", text.Count(j.m.Tries, "restart"), text.Count(j.depth, "message"))
 	} else if was := j.m.finding(journal.NotHelping, ""); was != nil && open {
 		j.Findings = append(j.Findings, *was)
 	}

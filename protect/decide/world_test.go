@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
 	"protect/protect/rules"
+	"protect/protect/testkit/lab"
 )
 
 // consumer is a simulated consumer.

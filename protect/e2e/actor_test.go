@@ -12,7 +12,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 // The addresses from which the consumers of two servers connect.

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"protect/protect/lab"
-	"protect/protect/standin"
-	"protect/protect/words"
+	"protect/protect/testkit/lab"
+	"protect/protect/testkit/standin"
+	"protect/protect/text"
 )
 
 func benchQueue(i int) string { return fmt.Sprintf("SURF_PQC_A.%04d.%04d.R001_001", i%500, i/500) }
@@ -83,8 +83,8 @@ func runRace(b *testing.B, rounds, rest int, runners []*runner) {
 	for _, r := range runners { // also the warm-up, which leaves a state
 		if file := b.TempDir() + "/peak"; !r.once {
 			run(r, lab.Need(b, "/usr/bin/time", "time"), "-f", "%M", "-o", file)
-			text, _ := os.ReadFile(file)
-			kB, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+			written, _ := os.ReadFile(file)
+			kB, _ := strconv.Atoi(strings.TrimSpace(string(written)))
 			peaks[r] = fmt.Sprintf("%d MB", kB/1000)
 		}
 	}
@@ -104,7 +104,7 @@ func runRace(b *testing.B, rounds, rest int, runners []*runner) {
 		}
 		rows = append(rows, row)
 	}
-	fmt.Printf("%s\n%s\n", b.Name(), strings.Join(words.Table(rows), "\n"))
+	fmt.Printf("%s\n%s\n", b.Name(), strings.Join(text.Table(rows), "\n"))
 }
 
 // BenchmarkPeers fills a real broker and runs protect and its peers side by side.

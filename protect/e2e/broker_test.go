@@ -15,11 +15,11 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"protect/protect/cred"
-	"protect/protect/expr"
 	"protect/protect/journal"
-	"protect/protect/lab"
 	"protect/protect/rabbit"
 	"protect/protect/rules"
+	"protect/protect/rules/expr"
+	"protect/protect/testkit/lab"
 )
 
 // TestAwkwardBroker has a path prefix, TLS with client certificates, and odd names.

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
-	"protect/protect/standin"
+	"protect/protect/testkit/lab"
+	"protect/protect/testkit/standin"
 )
 
 // stalledSite restarts its one queue on sight, on this machine.

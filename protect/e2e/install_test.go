@@ -20,7 +20,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 // A site's usual script: kill the decoder, and start another that keeps the script's output.

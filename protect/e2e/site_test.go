@@ -21,7 +21,7 @@ import (
 
 	"protect/protect/cli"
 	"protect/protect/journal"
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 // bin holds the test binary under the names protect and decoder, for any user to run.

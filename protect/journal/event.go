@@ -7,32 +7,34 @@ import (
 	"time"
 )
 
-// Kind names a verdict or an event.
-type Kind string
+// Cause says why an event happened, for programs. Its reason says the same for people.
+type Cause string
 
-// The verdicts. All but OK are also events.
+// Why a queue is stalled, and why it is restarted.
 const (
-	OK          Kind = "ok"
-	Backlog     Kind = "backlog"
-	Stalled     Kind = "stalled"
-	Lagging     Kind = "lagging"
-	Silent      Kind = "silent"
-	Unforwarded Kind = "unforwarded"
-	Alert       Kind = "alert"
-	Missing     Kind = "missing"
-	Unknown     Kind = "unknown"
+	NoProgress    Cause = "no_progress"
+	NoConsumer    Cause = "no_consumer"
+	StuckConsumer Cause = "stuck_consumer" // beside others that work
+	RequeueLoop   Cause = "requeue_loop"
+	Vanished      Cause = "vanished"
+	OnSight       Cause = "on_sight"
+	ByHand        Cause = "by_hand"
 )
 
-// The watchdog's other events.
+// Why a restart failed.
 const (
-	Restart       Kind = "restart"
-	RestartFailed Kind = "restart_failed"
-	WouldRestart  Kind = "would_restart"
-	NotHelping    Kind = "not_helping"
-	Held          Kind = "held"
-	Paused        Kind = "paused"
-	Resumed       Kind = "resumed"
-	Resolved      Kind = "resolved"
+	Unreachable  Cause = "unreachable"   // nothing ran
+	StillRunning Cause = "still_running" // nothing ran, because the last script has not ended
+	ScriptFailed Cause = "script_failed"
+)
+
+// Why a finding is over. Only the first is good news.
+const (
+	Recovery     Cause = "recovered"
+	NotWatched   Cause = "unwatched"
+	RuleEdited   Cause = "rule_changed"
+	QueueDeleted Cause = "gone"
+	NotExpected  Cause = "not_expected" // a queue or a consumer has been gone for a day
 )
 
 // The reason of a Resolved ends in one of these when the finding is over but nothing recovered.
@@ -44,22 +46,12 @@ const (
 	GoneForGood = "the queue has been gone for a day and is no longer expected"
 )
 
-// WorstFirst orders the watchdog's kinds by how soon a person should look.
-var WorstFirst = []Kind{
-	NotHelping, RestartFailed, Held, Stalled, Missing, Unforwarded, Silent, Alert, Unknown,
-	Lagging, Restart, WouldRestart, Backlog, Paused, Resumed, Resolved, OK,
-}
-
-// Compare sorts the worse kind first.
-func (k Kind) Compare(other Kind) int {
-	return slices.Index(WorstFirst, k) - slices.Index(WorstFirst, other)
-}
-
 // Event is one line of the log. An event about a whole broker has no Queue.
 type Event struct {
 	Time     time.Time `json:"time"`
 	Event    Kind      `json:"event"`
-	Of       Kind      `json:"of,omitempty"`   // resolved: the event that ended
+	Of       Kind      `json:"of,omitempty"` // resolved: the event that ended
+	Cause    Cause     `json:"cause,omitempty"`
 	Name     string    `json:"name,omitempty"` // alert: the NAME of alerts.NAME
 	Broker   string    `json:"broker,omitempty"`
 	Vhost    string    `json:"vhost,omitempty"`
@@ -71,6 +63,25 @@ type Event struct {
 	File     string    `json:"file,omitempty"`    // send and receive
 	Reason   string    `json:"reason,omitempty"`
 	Output   string    `json:"output,omitempty"`
+	Evidence *Evidence `json:"evidence,omitempty"` // restart
+}
+
+// Evidence is what the broker showed before a restart destroyed it.
+type Evidence struct {
+	Ready       int64    `json:"ready"`
+	Held        int64    `json:"held"`
+	Redelivered int64    `json:"redelivered"` // since the last progress
+	Consumers   []Holder `json:"consumers,omitempty"`
+}
+
+// Holder is a consumer that was stuck.
+type Holder struct {
+	Connection  string `json:"connection,omitempty"` // its name on the broker
+	Label       string `json:"label,omitempty"`      // the name that the client gave it
+	Client      string `json:"client,omitempty"`
+	Address     string `json:"address,omitempty"`
+	Held        *int64 `json:"held,omitempty"` // absent if its channel could not be seen
+	Redelivered *int64 `json:"redelivered,omitempty"`
 }
 
 // Recovered reports whether a Resolved is good news.

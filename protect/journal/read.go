@@ -19,11 +19,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // maxLine leaves room for a restart that names 15,000 shared queues of the longest name.
-const maxLine = 4 * words.MiB
+const maxLine = 4 * text.MiB
 
 // Read hands visit every event of the log and its rotated siblings, oldest file first.
 // What it had to skip comes back as warnings.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 func day(n int) string {

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"protect/protect/state"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // Append adds events to the log in one write. It opens the file each time, so rotation
@@ -32,7 +32,7 @@ func write(file *os.File, events []Event) error {
 		lines.WriteByte('\n')
 	}
 	for _, event := range events {
-		line, err := words.JSON(event, "")
+		line, err := text.JSON(event, "")
 		if err != nil {
 			return err
 		}

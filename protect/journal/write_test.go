@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 func TestTornLineDoesNotSwallowTheNext(t *testing.T) {

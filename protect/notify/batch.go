@@ -13,7 +13,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 const (
@@ -49,16 +49,16 @@ func newBatch(file *rules.File, pending []entry) batch {
 
 func summary(file *rules.File, entries []entry) string {
 	const roomForMore = len("\nand 1000000 more")
-	text, command := headline(entries), "\n"+nextStep(file, entries)
+	written, command := headline(entries), "\n"+nextStep(file, entries)
 	for i, e := range entries {
-		line := "\n" + words.Shorten(inert(describe(file, e)), 700)
-		if i == maxLines || len(text)+len(line)+roomForMore+len(command) > maxSummary {
-			text += fmt.Sprintf("\nand %d more", len(entries)-i)
+		line := "\n" + text.Shorten(inert(describe(file, e)), 700)
+		if i == maxLines || len(written)+len(line)+roomForMore+len(command) > maxSummary {
+			written += fmt.Sprintf("\nand %d more", len(entries)-i)
 			break
 		}
-		text += line
+		written += line
 	}
-	return text + command
+	return written + command
 }
 
 func headline(entries []entry) string {
@@ -113,13 +113,13 @@ func ambiguous(file *rules.File, e journal.Event) bool {
 const markup = "<@&`*~[{"
 
 // inert swaps markup for its full-width twin, which reads the same and does nothing.
-func inert(text string) string {
+func inert(written string) string {
 	return strings.Map(func(r rune) rune {
 		if strings.ContainsRune(markup, r) {
 			return r - '!' + '！'
 		}
 		return r
-	}, words.Printable(text))
+	}, text.Printable(written))
 }
 
 // nextStep is the command that explains the worst queue, from any folder.

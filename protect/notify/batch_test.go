@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 var awkwardNames = []string{

@@ -16,8 +16,8 @@ import (
 	"testing"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
-	"protect/protect/standin"
+	"protect/protect/testkit/lab"
+	"protect/protect/testkit/standin"
 )
 
 // site is the built binary with a rules file. No output of it may hold the token.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 func runCommand(ctx context.Context, file *rules.File, command []string, b batch) error {
@@ -40,6 +40,6 @@ func runCommand(ctx context.Context, file *rules.File, command []string, b batch
 type head []byte
 
 func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), words.MiB-len(*h))]...)
+	*h = append(*h, p[:min(len(p), text.MiB-len(*h))]...)
 	return len(p), nil
 }

@@ -14,7 +14,7 @@ import (
 	"protect/protect/cred"
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // Queue is a watched queue at the end of a pass.
@@ -96,7 +96,7 @@ func quote(said string, secrets ...string) string {
 			said = cred.NewSecret(part).Redact(said)
 		}
 	}
-	return words.Printable(words.Shorten(strings.Join(strings.Fields(said), " "), 300))
+	return text.Printable(text.Shorten(strings.Join(strings.Fields(said), " "), 300))
 }
 
 // kindNames lists each kind once, worst first.

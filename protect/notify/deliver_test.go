@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 const token = "s3cr3t-T0KEN"

@@ -7,7 +7,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 const (
@@ -100,7 +100,7 @@ func (o *Outbox) Add(notifiers []*rules.Notifier, fresh, open []journal.Notice, 
 
 func entryFor(n *rules.Notifier, notice journal.Notice) (e entry, heard bool) {
 	e.Event = notice.Event
-	e.Output, e.Reason = "", words.Shorten(e.Reason, maxReason)
+	e.Output, e.Reason = "", text.Shorten(e.Reason, maxReason)
 	e.Shared = e.Shared[:min(len(e.Shared), maxEvents)]
 	return e, hears(n, notice.To) && slices.Contains(n.Events, e.kind())
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
 	"protect/protect/rules"
+	"protect/protect/testkit/lab"
 )
 
 var noon = time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)
@@ -139,7 +139,7 @@ func TestOutboxIsBounded(t *testing.T) {
 		o.Add(file.Notifiers, fresh, nil, noon, noon)
 	}
 	b := newBatch(file, o["n"])
-	if len(o["n"]) > maxPending+len(journal.WorstFirst) || b.Counts[journal.Stalled] != 3*maxPending || b.Counts[journal.Resolved] != 3*maxPending {
+	if len(o["n"]) > maxPending+len(journal.Kinds()) || b.Counts[journal.Stalled] != 3*maxPending || b.Counts[journal.Resolved] != 3*maxPending {
 		t.Errorf("%d entries, counts %v", len(o["n"]), b.Counts)
 	}
 	if !strings.HasPrefix(b.Summary, "protect: 1 lagging, 60000 resolved\nlagging still wrong") {

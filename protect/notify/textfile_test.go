@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 type object = map[string]any

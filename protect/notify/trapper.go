@@ -11,7 +11,7 @@ import (
 	"io"
 	"net"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // header starts each message of Zabbix's sender protocol.
@@ -63,7 +63,7 @@ func writeRequest(w io.Writer, values []item) error {
 func readReply(r io.Reader) (refused int, err error) {
 	var h header
 	if err = binary.Read(r, binary.LittleEndian, &h); err != nil || h.Magic != magic {
-		return 0, words.Hint(errors.New("the reply is not from a Zabbix server"), "name the trapper port of a server or proxy, usually 10051")
+		return 0, text.Hint(errors.New("the reply is not from a Zabbix server"), "name the trapper port of a server or proxy, usually 10051")
 	}
 	r = io.LimitReader(r, int64(h.Size))
 	if h.Flags&flagCompressed != 0 {
@@ -71,7 +71,7 @@ func readReply(r io.Reader) (refused int, err error) {
 	}
 	var reply struct{ Response, Info string }
 	if err == nil {
-		err = json.NewDecoder(io.LimitReader(r, words.MiB)).Decode(&reply)
+		err = json.NewDecoder(io.LimitReader(r, text.MiB)).Decode(&reply)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("cannot read the reply: %w", err)

@@ -11,9 +11,9 @@ import (
 	"net/http"
 	"time"
 
-	"protect/protect/expr"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/rules/expr"
+	"protect/protect/text"
 )
 
 // A redirect would hand the token to another address, or turn the POST into a GET that succeeds.
@@ -41,7 +41,7 @@ func post(ctx context.Context, n *rules.Notifier, b batch) error {
 	case err != nil:
 		return fmt.Errorf("cannot reach the webhook: %s", quote(cause(err).Error(), address))
 	case code/100 == 3:
-		return words.Hint(fmt.Errorf("the webhook answered %d, a redirect", code), "redirects are not followed; give the final URL")
+		return text.Hint(fmt.Errorf("the webhook answered %d, a redirect", code), "redirects are not followed; give the final URL")
 	case code/100 != 2:
 		return fmt.Errorf("the webhook answered %d: %s", code, quote(string(reply), address))
 	case n.Accepted == nil:
@@ -58,16 +58,16 @@ func post(ctx context.Context, n *rules.Notifier, b batch) error {
 }
 
 func requestBody(filter *expr.Expr, b batch) ([]byte, error) {
-	text, err := json.Marshal(b)
+	written, err := json.Marshal(b)
 	if err != nil || filter == nil {
-		return text, err
+		return written, err
 	}
-	value, err := filter.One(jsonOrText(text), time.Now())
+	value, err := filter.One(jsonOrText(written), time.Now())
 	if err != nil {
 		return nil, err
 	}
 	if value == nil {
-		return nil, words.Hint(errors.New("gave null"), "a batch has .summary, .counts and .events")
+		return nil, text.Hint(errors.New("gave null"), "a batch has .summary, .counts and .events")
 	}
 	return expr.Marshal(value)
 }
@@ -90,7 +90,7 @@ func exchange(ctx context.Context, address string, body []byte) (code int, reply
 		return 0, nil, err
 	}
 	defer response.Body.Close()
-	reply, _ = io.ReadAll(io.LimitReader(response.Body, words.MiB)) // the status stands, and `accepted` judges what came
+	reply, _ = io.ReadAll(io.LimitReader(response.Body, text.MiB)) // the status stands, and `accepted` judges what came
 	return response.StatusCode, reply, nil
 }
 

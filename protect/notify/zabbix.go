@@ -14,7 +14,7 @@ import (
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // item is one value for a trapper item of examples/zabbix/template.yaml.
@@ -47,7 +47,7 @@ func sendToZabbix(ctx context.Context, file *rules.File, n *rules.Notifier, pend
 	own.add("protect.refused", strconv.Itoa(refused))
 	own.add("protect.heartbeat", fmt.Sprint(status.Time.Unix()))
 	if refused, err = trap(ctx, n.Zabbix, own.list); err == nil && refused > 0 {
-		return words.Hint(fmt.Errorf("%s refused the values for host %q", n.Zabbix, n.Host),
+		return text.Hint(fmt.Errorf("%s refused the values for host %q", n.Zabbix, n.Host),
 			`host must be the "Host name" of an enabled host that has the protect template; Zabbix takes a minute to see a new one`)
 	}
 	return err
@@ -63,7 +63,7 @@ func itemID(parts ...string) string {
 
 // label fits a name into the 255 characters of a trigger's name, where $1 is a macro too.
 func label(name string, limit int) string {
-	return words.Shorten(strings.ReplaceAll(inert(name), "$", "＄"), limit)
+	return text.Shorten(strings.ReplaceAll(inert(name), "$", "＄"), limit)
 }
 
 func addQueues(values, own *items, status Status, pending []entry) {
@@ -101,7 +101,7 @@ func addQueues(values, own *items, status Status, pending []entry) {
 
 // reasonOf gives a healthy queue a reason that does not change, so Zabbix need not store it.
 func reasonOf(q Queue) string {
-	reason := words.Shorten(words.Printable(q.Reason), maxReason)
+	reason := text.Shorten(text.Printable(q.Reason), maxReason)
 	if q.Verdict == journal.OK {
 		reason = "ok"
 	}
@@ -128,7 +128,7 @@ func addGeneral(values, own *items, brokers []string, open []journal.Event) {
 		if e.Event != journal.Unknown {
 			e.Broker = ""
 		}
-		reasons[e.Broker] = append(reasons[e.Broker], words.Printable(fmt.Sprintf("%s: %s", e.Event, e.Reason)))
+		reasons[e.Broker] = append(reasons[e.Broker], text.Printable(fmt.Sprintf("%s: %s", e.Event, e.Reason)))
 	}
 	text := func(broker string) string { return cmp.Or(strings.Join(reasons[broker], "; "), "ok") }
 	rows := []map[string]string{}

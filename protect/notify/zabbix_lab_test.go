@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 // zabbixLab is Debian's Zabbix server and frontend on PostgreSQL, with the template imported.

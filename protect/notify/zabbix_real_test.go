@@ -14,8 +14,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
-	"protect/protect/standin"
+	"protect/protect/testkit/lab"
+	"protect/protect/testkit/standin"
 )
 
 func TestRealZabbix(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"protect/protect/journal"
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 func packet(text string) string {

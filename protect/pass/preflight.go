@@ -17,7 +17,7 @@ import (
 	"protect/protect/decide"
 	"protect/protect/remote"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // Grade is how a part of the pre-flight check went.
@@ -40,7 +40,7 @@ type Trial struct {
 
 func trial(subject string, err error, works string) Trial {
 	if err != nil {
-		return Trial{Grade: Failed, Subject: subject, Text: err.Error()}
+		return Trial{Grade: Failed, Subject: subject, Text: strings.Join(append([]string{err.Error()}, text.Hints(err)...), "\nhint: ")}
 	}
 	return Trial{Grade: Works, Subject: subject, Text: works}
 }
@@ -55,7 +55,7 @@ func Preflight(ctx context.Context, file *rules.File, progress func(string)) []T
 	for _, n := range file.Notifiers {
 		trials = append(trials, trial("notify."+n.Name, canNotify(n), "ready; nothing was sent"))
 	}
-	progress("reading " + words.Count(len(file.Brokers), "broker"))
+	progress("reading " + text.Count(len(file.Brokers), "broker"))
 	snapshots, ofBrokers := tryBrokers(ctx, file)
 	reports := decide.Pass(file, &decide.Memory{}, snapshots, time.Now()).Reports
 	return slices.Concat(trials, ofBrokers, tryQueues(file, snapshots, reports), tryServers(ctx, file, reports, progress))
@@ -115,18 +115,18 @@ func tryServers(ctx context.Context, file *rules.File, reports []*decide.Report,
 			}
 		}
 	}
-	progress("logging in to " + words.Count(len(count), "server"))
+	progress("logging in to " + text.Count(len(count), "server"))
 	failures, noLogin, shown := map[string][]string{}, map[string]error{}, time.Now()
 	for i, err := range remote.Probe(ctx, sshConfig(file), jobs, func(done int) {
 		if time.Since(shown) > 100*time.Millisecond {
-			progress(fmt.Sprintf("checked %d of %d programs on %s", done, len(jobs), words.Count(len(count), "server")))
+			progress(fmt.Sprintf("checked %d of %d programs on %s", done, len(jobs), text.Count(len(count), "server")))
 			shown = time.Now()
 		}
 	}) {
 		if server := jobs[i].Server; errors.Is(err, remote.ErrUnreachable) {
 			noLogin[server] = err
 		} else if err != nil {
-			failures[server] = append(failures[server], fmt.Sprintf("line %d: %v", lines[i], err))
+			failures[server] = append(failures[server], fmt.Sprintf("line %d: %s", lines[i], text.OneLine(err)))
 		}
 	}
 	var good []string
@@ -135,7 +135,7 @@ func tryServers(ctx context.Context, file *rules.File, reports []*decide.Report,
 		case noLogin[server] != nil:
 			trials = append(trials, trial(server, noLogin[server], ""))
 		case list != nil:
-			trials = append(trials, Trial{Failed, server, fmt.Sprintf("%d of %s cannot start", len(list), words.Count(count[server], "program")), slices.Compact(list)})
+			trials = append(trials, Trial{Failed, server, fmt.Sprintf("%d of %s cannot start", len(list), text.Count(count[server], "program")), slices.Compact(list)})
 		default:
 			good = append(good, server)
 		}

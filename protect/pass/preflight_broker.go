@@ -13,7 +13,7 @@ import (
 	"protect/protect/journal"
 	"protect/protect/rabbit"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // QueueNames lists the queues in places, on the brokers of file.
@@ -56,7 +56,7 @@ func tryBrokers(ctx context.Context, file *rules.File) (decide.Snapshots, []Tria
 	asked := map[string]bool{}
 	for _, place := range slices.SortedFunc(maps.Keys(snapshots), rules.Place.Compare) {
 		s := snapshots[place]
-		trials = append(trials, trial("broker."+place.Broker, s.Err, words.Count(len(s.Queues), "queue")+" in vhost "+place.Vhost))
+		trials = append(trials, trial("broker."+place.Broker, s.Err, text.Count(len(s.Queues), "queue")+" in vhost "+place.Vhost))
 		if s.Err == nil && !asked[place.Broker] {
 			asked[place.Broker] = true
 			trials = append(trials, shortcomings(ctx, file.Brokers[place.Broker], brokers.clients[place.Broker])...)
@@ -90,7 +90,7 @@ func shortcomings(ctx context.Context, broker *rules.Broker, client *rabbit.Clie
 	}
 	nodes.Wait()
 	if err := errors.Join(errs...); err != nil {
-		doubt("not every node answers: " + err.Error())
+		doubt("not every node answers: " + text.OneLine(err))
 	}
 	return trials
 }
@@ -121,7 +121,7 @@ func tryQueues(file *rules.File, snapshots decide.Snapshots, reports []*decide.R
 		for queue := range s.Queues {
 			r := file.RuleFor(place.ID(queue))
 			if used[r] = true; r == nil {
-				uncovered = append(uncovered, words.Printable(name(place.ID(queue))))
+				uncovered = append(uncovered, text.Printable(name(place.ID(queue))))
 			}
 		}
 	}

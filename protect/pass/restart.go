@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"protect/protect/decide"
 	"protect/protect/journal"
 	"protect/protect/remote"
 	"protect/protect/rules"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 func sshConfig(file *rules.File) remote.Config {
@@ -45,7 +44,7 @@ func (s *store) saveAndRestart(ctx context.Context, restarts []decide.Restart) (
 		switch n.Output = redact(result.Output); {
 		case result.Err != nil:
 			n.Event.Event = journal.RestartFailed
-			n.Reason += "; " + redact(strings.ReplaceAll(result.Err.Error(), "\n", "; "))
+			n.Reason += "; " + redact(text.OneLine(result.Err))
 		case result.Running:
 			n.Reason += "; the script had not ended when the wait did, and is left running"
 		}
@@ -60,7 +59,7 @@ func failureOf(restarts []journal.Notice) error {
 	if len(failed) == 0 {
 		return nil
 	}
-	return errors.New(words.Count(len(failed), "restart") + " failed")
+	return errors.New(text.Count(len(failed), "restart") + " failed")
 }
 
 // Restart restarts programs of a queue by hand. Unless a server was named, it leaves out
@@ -74,7 +73,7 @@ func Restart(ctx context.Context, file *rules.File, w rules.Watch, programs []ru
 	now := time.Now()
 	programs = slices.DeleteFunc(programs, func(p rules.Program) bool { return !named && s.ServerPaused(p.Server, now) })
 	if len(programs) == 0 {
-		return nil, errors.Join(s.damaged, words.Hint(fmt.Errorf("every server of %s is paused", w.ID.Name), "name one with --server to restart it all the same"))
+		return nil, errors.Join(s.damaged, text.Hint(fmt.Errorf("every server of %s is paused", w.ID.Name), "name one with --server to restart it all the same"))
 	}
 	restarts, err := s.saveAndRestart(ctx, decide.ByHand(file, &s.Memory, w, programs, now))
 	if err == nil {

@@ -12,7 +12,7 @@ import (
 	"protect/protect/notify"
 	"protect/protect/rules"
 	"protect/protect/state"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 const (
@@ -52,7 +52,7 @@ func openStore(file *rules.File, wait time.Duration) (*store, error) {
 	case errors.Is(err, state.ErrBusy):
 		return nil, fmt.Errorf("another protect is running: %w", err)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, fs.ErrNotExist):
-		return nil, words.Hint(err, "this user needs to write in the state's folder; the rules file can name another with state =")
+		return nil, text.Hint(err, "this user needs to write in the state's folder; the rules file can name another with state =")
 	case err != nil:
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"protect/protect/decide"
-	"protect/protect/lab"
 	"protect/protect/rules"
+	"protect/protect/testkit/lab"
 )
 
 func TestVersion1StateOpensWhole(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"protect/protect/decide"
-	"protect/protect/expr"
 	"protect/protect/rabbit"
 	"protect/protect/rules"
+	"protect/protect/rules/expr"
 )
 
 // Up to this many queues are cheaper to ask for one by one than to list a large vhost.

@@ -17,11 +17,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"protect/protect/cred"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 const (
-	maxReply    = 128 * words.MiB
+	maxReply    = 128 * text.MiB
 	connections = 4
 	dialTimeout = 3 * time.Second // a dead node must leave time for the next
 )
@@ -122,7 +122,7 @@ func (c *Client) ask(ctx context.Context, address string, decode func([]byte) er
 	}
 	switch {
 	case response.ContentLength > maxReply || len(body) > maxReply:
-		return fmt.Errorf("the reply is larger than the limit of %d MiB", maxReply/words.MiB)
+		return fmt.Errorf("the reply is larger than the limit of %d MiB", maxReply/text.MiB)
 	case err != nil:
 		return fmt.Errorf("the reply was cut short: %w", c.unreachable(err))
 	case response.StatusCode != http.StatusOK:
@@ -144,9 +144,9 @@ func (c *Client) unreachable(err error) error {
 	case errors.As(err, &failure):
 		return failure.Err // without the local port, which differs each time
 	case strings.Contains(err.Error(), "AMQP"):
-		return words.Hint(errors.New("this is the AMQP port"), "the management API is usually on port 15672")
+		return text.Hint(errors.New("this is the AMQP port"), "the management API is usually on port 15672")
 	case strings.Contains(err.Error(), "unknown authority"):
-		return words.Hint(err, "set ca_file for the broker")
+		return text.Hint(err, "set ca_file for the broker")
 	}
 	return errors.New(c.password.Redact(err.Error()))
 }
@@ -159,20 +159,20 @@ func (c *Client) refusal(response *http.Response, body []byte) error {
 	case code == http.StatusNotFound && said.Error != "":
 		return ErrNotFound
 	case code == http.StatusNotFound:
-		return words.Hint(errors.New("there is no management API here (404)"), "check the url's port and path prefix")
+		return text.Hint(errors.New("there is no management API here (404)"), "check the url's port and path prefix")
 	case code == http.StatusUnauthorized && strings.Contains(said.Reason, "virtual host"):
-		return words.Hint(fmt.Errorf("user %q is %w: no permission on the vhost (401)", c.user, ErrDenied),
+		return text.Hint(fmt.Errorf("user %q is %w: no permission on the vhost (401)", c.user, ErrDenied),
 			`rabbitmqctl set_permissions -p VHOST %s "" "" ""`, c.user)
 	case code == http.StatusUnauthorized && strings.Contains(said.Reason, "management user"):
-		return words.Hint(fmt.Errorf("user %q is %w: not a management user (401)", c.user, ErrDenied), "rabbitmqctl set_user_tags %s monitoring", c.user)
+		return text.Hint(fmt.Errorf("user %q is %w: not a management user (401)", c.user, ErrDenied), "rabbitmqctl set_user_tags %s monitoring", c.user)
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return words.Hint(fmt.Errorf("user %q is %w (%d)", c.user, ErrDenied, code), "check the user and password; guest works only on the broker's own machine")
+		return text.Hint(fmt.Errorf("user %q is %w (%d)", c.user, ErrDenied, code), "check the user and password; guest works only on the broker's own machine")
 	case code/100 == 3:
 		where, err := response.Location()
 		if err != nil {
 			where = &url.URL{}
 		}
-		return words.Hint(fmt.Errorf("it redirects to %s://%s, and protect follows no redirect", where.Scheme, where.Host), "if that is the broker, put it in the url")
+		return text.Hint(fmt.Errorf("it redirects to %s://%s, and protect follows no redirect", where.Scheme, where.Host), "if that is the broker, put it in the url")
 	case code == http.StatusInternalServerError:
 		return fmt.Errorf("%w (500)", ErrInternal)
 	}

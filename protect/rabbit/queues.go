@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // Object is a JSON object.
@@ -42,7 +42,7 @@ func (c *Client) Names(ctx context.Context, vhost string) (map[string]Object, er
 func (c *Client) list(ctx context.Context, vhost string, query url.Values) (map[string]Object, error) {
 	list, err := get[[]any](ctx, c, query, "queues", vhost) // unlike []Object, it is decoded without reflection
 	if errors.Is(err, ErrNotFound) {
-		return nil, words.Hint(fmt.Errorf("there is no vhost %q", vhost), "check the vhost, and the url's path prefix")
+		return nil, text.Hint(fmt.Errorf("there is no vhost %q", vhost), "check the vhost, and the url's path prefix")
 	}
 	queues := make(map[string]Object, len(list))
 	for _, item := range list {

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // proof is what is offered to one server: key files, then the agent's keys, then a password.
@@ -41,7 +41,7 @@ func (d *dialer) proof(ctx context.Context, t target) (*proof, error) {
 				locked = append(locked, passphrase.PublicKey.Marshal())
 			}
 		case file == d.Key:
-			return nil, words.Hint(fmt.Errorf("cannot use the key %s: %w", file, err),
+			return nil, text.Hint(fmt.Errorf("cannot use the key %s: %w", file, err),
 				"key in [ssh] names a private key in OpenSSH or PEM format, not its .pub file")
 		case !errors.Is(err, fs.ErrNotExist):
 			p.skipped = append(p.skipped, fmt.Sprintf("%s: %v", file, err))
@@ -59,7 +59,7 @@ func (d *dialer) proof(ctx context.Context, t target) (*proof, error) {
 	}
 	signers = append(signers, others...)
 	if n := len(signers) - len(p.offered); n > 0 {
-		p.offered = append(p.offered, words.Count(n, "key")+" from the agent")
+		p.offered = append(p.offered, text.Count(n, "key")+" from the agent")
 	}
 	p.methods = []ssh.AuthMethod{ssh.PublicKeys(signers...)}
 	if d.Password.IsSet() {
@@ -134,5 +134,5 @@ func (p *proof) refusal(user string) error {
 		why += " (" + strings.Join(p.skipped, "; ") + ")"
 		hint = "cron has no agent and cannot type a passphrase: set key in [ssh] to a key that needs none"
 	}
-	return words.Hint(errors.New(words.Printable(why)), "%s", hint)
+	return text.Hint(errors.New(text.Printable(why)), "%s", hint)
 }

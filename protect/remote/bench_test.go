@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 func eighteenServers(b *testing.B, count int) (site, []Job) {

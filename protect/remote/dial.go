@@ -13,7 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"protect/protect/cred"
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // keyExchanges has the cheap ones first; the library would start with P-384. The last two
@@ -54,7 +54,7 @@ func (m *memo[T]) get(key string, build func() (T, error)) (T, error) {
 
 // login returns a shell that is ready for jobs. Its connection lasts until ctx ends.
 func (d *dialer) login(ctx context.Context, server string) (*shell, error) {
-	limit, cancel := context.WithTimeoutCause(ctx, d.Timeout, fmt.Errorf("no answer within %s", words.Duration(d.Timeout)))
+	limit, cancel := context.WithTimeoutCause(ctx, d.Timeout, fmt.Errorf("no answer within %s", text.Duration(d.Timeout)))
 	defer cancel()
 	sh, err := d.open(ctx, limit, server)
 	if err == nil {
@@ -63,7 +63,7 @@ func (d *dialer) login(ctx context.Context, server string) (*shell, error) {
 		}
 		sh.close()
 	}
-	return nil, fmt.Errorf("%w to %s: %w", ErrUnreachable, words.Printable(server), err)
+	return nil, fmt.Errorf("%w to %s: %w", ErrUnreachable, text.Printable(server), err)
 }
 
 // open gives up when limit ends, whatever the server, DNS or an agent is stuck in.
@@ -160,7 +160,7 @@ func (d *dialer) dial(ctx context.Context, t target, via []string, depth int) (n
 	return conn, nil
 }
 
-var errJumpLoop = words.Hint(errors.New("the ProxyJump lines of the ssh config form a loop"),
+var errJumpLoop = text.Hint(errors.New("the ProxyJump lines of the ssh config form a loop"),
 	"give the jump host itself ProxyJump none")
 
 func (d *dialer) handshake(ctx context.Context, conn net.Conn, t target) (*ssh.Client, error) {
@@ -194,5 +194,5 @@ func foreign(err error) error {
 	if errors.Is(err, io.EOF) {
 		return errLost
 	}
-	return errors.New(words.Shorten(words.Printable(strings.TrimPrefix(err.Error(), "ssh: ")), 500))
+	return errors.New(text.Shorten(text.Printable(strings.TrimPrefix(err.Error(), "ssh: ")), 500))
 }

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // trust verifies one server's host key. No setting turns that off.
@@ -74,11 +74,11 @@ func (t trust) verify(_ string, remote net.Addr, key ssh.PublicKey) error {
 	case !errors.As(err, &mismatch):
 		err = fmt.Errorf("its host key (%s) is refused: %w", seen, foreign(err))
 	case len(mismatch.Want) == 0:
-		err = words.Hint(fmt.Errorf("its host key (%s) is not in %s", seen, t.file),
+		err = text.Hint(fmt.Errorf("its host key (%s) is not in %s", seen, t.file),
 			"if that is the server's fingerprint, run: %s", add)
 	default:
 		old := mismatch.Want[0]
-		err = words.Hint(fmt.Errorf("its host key has changed: %s is not the one at %s:%d", seen, old.Filename, old.Line),
+		err = text.Hint(fmt.Errorf("its host key has changed: %s is not the one at %s:%d", seen, old.Filename, old.Line),
 			"someone may be posing as the server; if it was reinstalled and that is its fingerprint, run: %s && %s",
 			shellescape.QuoteCommand([]string{"ssh-keygen", "-f", old.Filename, "-R", entry}), add)
 	}

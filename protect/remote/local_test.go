@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"protect/protect/lab"
 	"protect/protect/state"
+	"protect/protect/testkit/lab"
 )
 
 // The test runs itself as protect: under flock(1), with a secret, in cron's environment.

@@ -3,10 +3,10 @@ package remote
 import (
 	"errors"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 func localShell(Config) (*shell, error) {
-	return nil, words.Hint(errors.New("it needs /bin/sh, which Windows does not have"),
+	return nil, text.Hint(errors.New("it needs /bin/sh, which Windows does not have"),
 		"name a server that is reached over SSH")
 }

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"protect/protect/cred"
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 func (s site) wantLogin(t *testing.T) {

@@ -16,6 +16,9 @@ const Local = "local"
 // ErrUnreachable marks the errors of a server that could not be logged in to.
 var ErrUnreachable = errors.New("cannot log in")
 
+// ErrStillRunning says that a job was not started, because the one that Unless names has not ended.
+var ErrStillRunning = errors.New("the script from the last restart is still running, so no second copy was started")
+
 // Config is the [ssh] table. Its paths are absolute, and zero values mean "as ssh does".
 type Config struct {
 	User, Key, KnownHosts, ConfigFile string
@@ -32,12 +35,15 @@ type Job struct {
 	Args    []string
 	Command string
 	Timeout time.Duration // how long to wait for it
+	Env     []string      // NAME=value, added to its environment as text that is never run
+	Unless  string        // the Handle of an earlier job that must have ended
 }
 
 // Result is what became of a job.
 type Result struct {
 	Output  string // the end of it: printable lines, at most 2 KiB
 	Running bool   // it had not ended when the wait did, and was left running
+	Handle  string // of a job that is Running
 	Err     error  // it could not be started, or it failed
 }
 

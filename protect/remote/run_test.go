@@ -13,9 +13,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"protect/protect/lab"
-	"protect/protect/standin"
-	"protect/protect/words"
+	"protect/protect/testkit/lab"
+	"protect/protect/testkit/standin"
+	"protect/protect/text"
 )
 
 const long = 2 * time.Minute
@@ -73,7 +73,7 @@ func wantOutput(t testing.TB, got Result, output string) {
 func wantError(t testing.TB, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
+		if err == nil || !strings.Contains(text.OneLine(err), part) {
 			t.Fatalf("got the error %v, want %q in it", err, part)
 		}
 	}
@@ -200,7 +200,7 @@ func TestNamesStayText(t *testing.T) {
 				script := fmt.Sprint(name, mode)
 				lab.Write(t, filepath.Join(s.home, name, script), "#!/bin/sh\nprintf '%s|' \"$@\"; ls -d y ../y 2>/dev/null; :", mode)
 				job := Job{Server: s.server, Path: name, Script: script, Args: []string{name, ""}, Timeout: long}
-				wantOutput(t, s.run(t, job), strings.ReplaceAll(words.Printable(name), `\n`, "\n")+"||")
+				wantOutput(t, s.run(t, job), strings.ReplaceAll(text.Printable(name), `\n`, "\n")+"||")
 			}
 		}
 	})

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 func TestScriptsAsPeopleSaveThem(t *testing.T) {
@@ -33,7 +33,7 @@ func TestScriptsAsPeopleSaveThem(t *testing.T) {
 		{"binary", string(echo), 0o755, "restart", ""},
 		{"interruptible", "#!/bin/sh\nsh -c 'kill -INT $$; echo deaf'; echo $?", 0o755, "130", ""},
 		{"kills its group", "#!/bin/sh\nkill 0", 0o755, "", "killed"},
-		{"crlf", "#!/bin/sh\r\necho hi\r\n", 0o755, "", "~/exec/crlf has Windows line endings (CRLF)\nhint:"},
+		{"crlf", "#!/bin/sh\r\necho hi\r\n", 0o755, "", "~/exec/crlf has Windows line endings (CRLF); "},
 		{"bare crlf", "echo hi\r\n", 0o644, "", "CRLF"},
 		{"later crlf", "#!/bin/sh\ncd /nowhere\r\nexit 2\r\n", 0o644, "", "CRLF"},
 		{"bom", "\ufeff#!/bin/sh\necho hi", 0o755, "", "byte order mark"},
@@ -88,7 +88,7 @@ func TestLoginProfile(t *testing.T) {
 func TestProfileThatEndsOrHangs(t *testing.T) {
 	everywhere(t, func(t *testing.T, s site) {
 		profile := lab.Write(t, filepath.Join(s.home, ".profile"), "echo closed for repairs; exit", 0o644)
-		wantError(t, s.run(t, s.command("true")).Err, "login shell ended", "closed for repairs", "hint:")
+		wantError(t, s.run(t, s.command("true")).Err, "login shell ended", "closed for repairs; ")
 
 		wait, open := s.gate(t)
 		lab.Write(t, profile, wait+`; touch "$HOME/woke"`, 0o644)
@@ -148,7 +148,7 @@ func TestScriptThatKillsItselfIsToldWhy(t *testing.T) {
 	everywhere(t, func(t *testing.T, s site) {
 		name := "decoder" + rand.Text()
 		got := s.run(t, s.script(t, name+".sh", "#!/bin/sh\nkill -9 $(pgrep -f "+name+")", 0o755))
-		wantError(t, got.Err, "killed", "hint: a script that kills by name")
+		wantError(t, got.Err, "killed", "; a script that kills by name")
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 var (
@@ -103,13 +103,13 @@ func (s *shell) ready(ctx context.Context) error {
 			if line == s.mark {
 				return nil
 			} else if !open {
-				return words.Hint(fmt.Errorf("the login shell ended before it ran anything%s", said),
+				return text.Hint(fmt.Errorf("the login shell ended before it ran anything%s", said),
 					"the account needs a shell, no forced command, and a profile that does not exit or exec without a terminal")
 			} else if line = strings.TrimSpace(line); line != "" {
-				said = ": " + words.Shorten(words.Printable(line), 200)
+				said = ": " + text.Shorten(text.Printable(line), 200)
 			}
 		case <-ctx.Done():
-			return words.Hint(fmt.Errorf("the login shell did not get ready: %w%s", whyEnded(ctx), said),
+			return text.Hint(fmt.Errorf("the login shell did not get ready: %w%s", whyEnded(ctx), said),
 				"look for something slow in the login profile, or raise timeout in [ssh]")
 		}
 	}

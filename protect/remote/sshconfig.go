@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // directive is one line of an ssh config file. The file is read here because the Go
@@ -179,11 +179,11 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := words.Read(file, 16*words.MiB)
+	written, err := text.Read(file, 16*text.MiB)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return text, nil
+	return written, nil
 }
 
 func homeDir() string {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 const sampleConfig = `# The decoders

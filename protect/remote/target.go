@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // target is a server with the ssh config applied.
@@ -63,7 +63,7 @@ func (t target) files(key string) (paths []string) {
 // jumps returns the hosts to go through, nearest first.
 func (t target) jumps() ([]string, error) {
 	if command := t.get("proxycommand"); command != "" && command != "none" {
-		return nil, words.Hint(errors.New("the ssh config gives it a ProxyCommand, which protect does not run"),
+		return nil, text.Hint(errors.New("the ssh config gives it a ProxyCommand, which protect does not run"),
 			"use ProxyJump, or name another file as config in [ssh]")
 	}
 	if list := t.get("proxyjump"); list != "" && list != "none" {

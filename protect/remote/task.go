@@ -11,7 +11,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 const (
@@ -61,19 +61,19 @@ func literal(folder string) string {
 }
 
 // hear takes in one reply of jobs.sh.
-func (t *task) hear(kind, text string) {
+func (t *task) hear(kind, written string) {
 	switch kind {
 	case "started":
 		t.started = true
 	case "line":
-		t.output = tail(t.output + words.Printable(strings.TrimSuffix(text, "\r")) + "\n")
+		t.output = tail(t.output + text.Printable(strings.TrimSuffix(written, "\r")) + "\n")
 	case "end":
 		t.ended = true
 	case "refused":
-		t.exited, t.result.Err = true, t.refusal(text)
+		t.exited, t.result.Err = true, t.refusal(written)
 	case "exit":
 		if !t.exited {
-			t.exited, t.result.Err = true, exitError(text)
+			t.exited, t.result.Err = true, exitError(written)
 		}
 	}
 }
@@ -88,8 +88,8 @@ func tail(s string) string {
 }
 
 func (t *task) refusal(why string) error {
-	folder := words.Printable(cmp.Or(t.Path, "~"))
-	script := words.Printable(t.Script)
+	folder := text.Printable(cmp.Or(t.Path, "~"))
+	script := text.Printable(t.Script)
 	if !path.IsAbs(script) {
 		script = path.Join(folder, script)
 	}
@@ -101,9 +101,9 @@ func (t *task) refusal(why string) error {
 	case "script":
 		return fmt.Errorf("there is no script %s", script)
 	case "crlf":
-		return words.Hint(fmt.Errorf("%s has Windows line endings (CRLF)", script), convert)
+		return text.Hint(fmt.Errorf("%s has Windows line endings (CRLF)", script), convert)
 	case "bom":
-		return words.Hint(fmt.Errorf("%s starts with a byte order mark", script), convert)
+		return text.Hint(fmt.Errorf("%s starts with a byte order mark", script), convert)
 	case "interpreter":
 		return fmt.Errorf("the #! line of %s names a program that is not on the server", script)
 	}
@@ -112,14 +112,14 @@ func (t *task) refusal(why string) error {
 
 func exitError(reply string) error {
 	status, crlf := strings.CutSuffix(reply, " crlf")
-	err := fmt.Errorf("exit status %s", words.Printable(status))
+	err := fmt.Errorf("exit status %s", text.Printable(status))
 	switch {
 	case status == "0":
 		return nil
 	case crlf:
-		return words.Hint(err, "some lines of the script have Windows line endings (CRLF); %s", convert)
+		return text.Hint(err, "some lines of the script have Windows line endings (CRLF); %s", convert)
 	case status == "137" || status == "143": // SIGKILL and SIGTERM
-		return words.Hint(fmt.Errorf("killed (%w)", err),
+		return text.Hint(fmt.Errorf("killed (%w)", err),
 			"a script that kills by name may match its own file name; make it skip its own process, $$")
 	}
 	return err

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"protect/protect/table"
+	"protect/protect/rules/tomlfile"
 )
 
 // Span is a range of minutes in a day or of days in a year. To is not part of it, and a
@@ -41,8 +41,8 @@ var (
 		func(n int) time.Time { return time.Date(0, 1, n, 0, 0, 0, 0, time.UTC) }, 1}
 )
 
-func (f spanForm) read(v table.Value) []Span {
-	return table.List(v, func(item table.Value) Span {
+func (f spanForm) read(v tomlfile.Value) []Span {
+	return tomlfile.List(v, func(item tomlfile.Value) Span {
 		text := item.Text()
 		first, last, _ := strings.Cut(strings.NewReplacer(" ", "", "24:00", "00:00").Replace(text), f.separator)
 		from, err1 := time.Parse(f.layout, first)

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 // The count goes minute by minute and compares the written texts, so it shares nothing with SilentAt.

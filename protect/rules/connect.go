@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"protect/protect/cred"
-	"protect/protect/table"
+	"protect/protect/rules/tomlfile"
 )
 
 // PasswordEnv holds the password that goes with --url and --user.
@@ -42,24 +42,24 @@ func localBroker(name string) *Broker {
 	}
 }
 
-func (l *loader) brokers(tables table.Value) {
+func (l *loader) brokers(tables tomlfile.Value) {
 	for _, v := range tables.Named() {
 		b := localBroker(v.Key)
 		b.Line = v.Line()
-		b.Login = l.withLogin(v, table.Fields{
-			"url":     table.Into(&b.URLs, managementURLs),
-			"vhost":   table.Into(&b.Vhost, table.Value.Text),
-			"timeout": table.Into(&b.Timeout, table.Value.Timeout),
+		b.Login = l.withLogin(v, tomlfile.Fields{
+			"url":     tomlfile.Into(&b.URLs, managementURLs),
+			"vhost":   tomlfile.Into(&b.Vhost, tomlfile.Value.Text),
+			"timeout": tomlfile.Into(&b.Timeout, tomlfile.Value.Timeout),
 		})
 		l.Brokers[b.Name], l.brokerNames = b, append(l.brokerNames, b.Name)
 	}
 }
 
-func managementURLs(v table.Value) []string {
+func managementURLs(v tomlfile.Value) []string {
 	if len(v.Items()) == 0 {
 		v.Problem("", "url is empty")
 	}
-	return table.List(v, func(item table.Value) string {
+	return tomlfile.List(v, func(item tomlfile.Value) string {
 		text := item.Text()
 		address, err := ManagementURL(text)
 		if err != nil && text != "" {
@@ -93,14 +93,14 @@ func brokerURL(text string, schemes ...string) (*url.URL, error) {
 }
 
 // withLogin reads a table that has the credential and TLS keys besides the fields given.
-func (l *loader) withLogin(v table.Value, fields table.Fields) cred.Login {
+func (l *loader) withLogin(v tomlfile.Value, fields tomlfile.Fields) cred.Login {
 	login := cred.Login{User: "guest"}
 	maps.Copy(fields, l.secret("password", &login.Password))
-	maps.Copy(fields, table.Fields{
-		"user":      table.Into(&login.User, table.Value.Text),
-		"ca_file":   table.Into(&login.CAFile, l.localPath),
-		"cert_file": table.Into(&login.CertFile, l.localPath),
-		"key_file":  table.Into(&login.KeyFile, l.localPath),
+	maps.Copy(fields, tomlfile.Fields{
+		"user":      tomlfile.Into(&login.User, tomlfile.Value.Text),
+		"ca_file":   tomlfile.Into(&login.CAFile, l.localPath),
+		"cert_file": tomlfile.Into(&login.CertFile, l.localPath),
+		"key_file":  tomlfile.Into(&login.KeyFile, l.localPath),
 	})
 	v.Read(fields)
 	if (login.CertFile == "") != (login.KeyFile == "") {
@@ -117,27 +117,27 @@ func (l *loader) withLogin(v table.Value, fields table.Fields) cred.Login {
 }
 
 // secret gives the three keys by which a secret can be set: KEY, KEY_file and KEY_env.
-func (l *loader) secret(key string, source *cred.Source) table.Fields {
-	set := func(v table.Value, to cred.Source) {
+func (l *loader) secret(key string, source *cred.Source) tomlfile.Fields {
+	set := func(v tomlfile.Value, to cred.Source) {
 		if source.IsSet() {
 			v.Problem("", "give only one of %s, %[1]s_file and %[1]s_env", key)
 		}
 		*source, l.Secrets = to, append(l.Secrets, Secret{v.Key, v.Line(), to})
 	}
-	return table.Fields{
-		key:           func(v table.Value) { set(v, cred.Source{Inline: cred.NewSecret(v.Text())}) },
-		key + "_file": func(v table.Value) { set(v, cred.Source{File: l.localPath(v)}) },
-		key + "_env":  func(v table.Value) { set(v, cred.Source{Env: v.Text()}) },
+	return tomlfile.Fields{
+		key:           func(v tomlfile.Value) { set(v, cred.Source{Inline: cred.NewSecret(v.Text())}) },
+		key + "_file": func(v tomlfile.Value) { set(v, cred.Source{File: l.localPath(v)}) },
+		key + "_env":  func(v tomlfile.Value) { set(v, cred.Source{Env: v.Text()}) },
 	}
 }
 
-func (l *loader) ssh(v table.Value) {
-	v.Read(table.Fields{
-		"user":          table.Into(&l.SSH.User, table.Value.Text),
-		"key":           table.Into(&l.SSH.Key, l.localPath),
-		"known_hosts":   table.Into(&l.SSH.KnownHosts, l.localPath),
-		"config":        table.Into(&l.SSH.ConfigFile, l.localPath),
+func (l *loader) ssh(v tomlfile.Value) {
+	v.Read(tomlfile.Fields{
+		"user":          tomlfile.Into(&l.SSH.User, tomlfile.Value.Text),
+		"key":           tomlfile.Into(&l.SSH.Key, l.localPath),
+		"known_hosts":   tomlfile.Into(&l.SSH.KnownHosts, l.localPath),
+		"config":        tomlfile.Into(&l.SSH.ConfigFile, l.localPath),
 		"password_file": l.secret("password", &l.SSH.Password)["password_file"],
-		"timeout":       table.Into(&l.SSH.Timeout, table.Value.Timeout),
+		"timeout":       tomlfile.Into(&l.SSH.Timeout, tomlfile.Value.Timeout),
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 // documented returns the key and default of each row of docs/rules.md, by heading.

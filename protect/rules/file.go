@@ -12,13 +12,13 @@ import (
 	_ "time/tzdata" // Windows and small containers have no zone files
 
 	"protect/protect/cred"
-	"protect/protect/expr"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/expr"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
 )
 
 // MaxSize is the limit on a rules file: about 200,000 rules.
-const MaxSize = 32 * words.MiB
+const MaxSize = 32 * text.MiB
 
 // maxExpression bounds how deeply jq and regular expressions can nest.
 const maxExpression = 16384
@@ -53,7 +53,7 @@ type Secret struct {
 	cred.Source
 }
 
-// Load reads the file at path. If it is refused for its content, the error is table.Problems.
+// Load reads the file at path. If it is refused for its content, the error is tomlfile.Problems.
 func Load(path string) (*File, error) {
 	text, err := ReadText(path)
 	if err != nil {
@@ -74,17 +74,17 @@ func ReadText(path string) (string, error) {
 
 // ReadFrom is ReadText for a stream.
 func ReadFrom(name string, r io.Reader) (string, error) {
-	text, err := words.Read(r, MaxSize)
+	written, err := text.Read(r, MaxSize)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", name, err)
 	}
-	return text, nil
+	return written, nil
 }
 
 // loader holds what is needed only while a file is read.
 type loader struct {
 	*File
-	doc         *table.Document
+	doc         *tomlfile.Document
 	exprs       map[string]*expr.Expr
 	brokerNames []string
 	groupNames  []string
@@ -95,7 +95,7 @@ type loader struct {
 
 // Parse is Load for text. Relative local paths start at dir. It reads no other file.
 func Parse(name, dir, text string) (*File, error) {
-	doc, top, err := table.Parse(name, text)
+	doc, top, err := tomlfile.Parse(name, text)
 	if err != nil {
 		return nil, err
 	}
@@ -116,21 +116,21 @@ func Parse(name, dir, text string) (*File, error) {
 	return l.File, nil
 }
 
-func (l *loader) read(top table.Value) {
-	var senders, defaults, groups, rules []table.Value // these depend on the others, so they come last
+func (l *loader) read(top tomlfile.Value) {
+	var senders, defaults, groups, rules []tomlfile.Value // these depend on the others, so they come last
 	pathLine := 1
-	top.Read(table.Fields{
-		"state":        func(v table.Value) { l.State, pathLine = l.localPath(v), v.Line() },
-		"log":          func(v table.Value) { l.Log, pathLine = l.localPath(v), v.Line() },
-		"max_restarts": func(v table.Value) { l.MaxRestarts, l.MaxRestartsLine = v.Int(0), v.Line() },
-		"timezone":     table.Into(&l.Timezone, timezone),
+	top.Read(tomlfile.Fields{
+		"state":        func(v tomlfile.Value) { l.State, pathLine = l.localPath(v), v.Line() },
+		"log":          func(v tomlfile.Value) { l.Log, pathLine = l.localPath(v), v.Line() },
+		"max_restarts": func(v tomlfile.Value) { l.MaxRestarts, l.MaxRestartsLine = v.Int(0), v.Line() },
+		"timezone":     tomlfile.Into(&l.Timezone, timezone),
 		"broker":       l.brokers,
 		"ssh":          l.ssh,
 		"notify":       l.notifiers,
-		"send":         func(v table.Value) { senders = []table.Value{v} },
-		"defaults":     func(v table.Value) { defaults = []table.Value{v} },
-		"group":        table.Into(&groups, table.Value.Named),
-		"rule":         table.Into(&rules, table.Value.Items),
+		"send":         func(v tomlfile.Value) { senders = []tomlfile.Value{v} },
+		"defaults":     func(v tomlfile.Value) { defaults = []tomlfile.Value{v} },
+		"group":        tomlfile.Into(&groups, tomlfile.Value.Named),
+		"rule":         tomlfile.Into(&rules, tomlfile.Value.Items),
 	})
 	if own := filepath.Join(l.Dir, filepath.Base(l.Name)); l.State == l.Log || l.State == own || l.Log == own {
 		l.doc.Add(pathLine, "state, log and the rules file must be three different files", "")
@@ -154,7 +154,7 @@ func (l *loader) read(top table.Value) {
 }
 
 // localPath reads a path on this machine.
-func (l *loader) localPath(v table.Value) string {
+func (l *loader) localPath(v tomlfile.Value) string {
 	path := v.Text()
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		home, err := os.UserHomeDir()
@@ -170,7 +170,7 @@ func (l *loader) localPath(v table.Value) string {
 }
 
 // expression compiles each different text once, however many rules repeat it.
-func (l *loader) expression(v table.Value) *expr.Expr {
+func (l *loader) expression(v tomlfile.Value) *expr.Expr {
 	source := v.Text()
 	if len(source) > maxExpression {
 		v.Problem("", "%s is longer than the limit of %d bytes", v.Key, maxExpression)
@@ -186,7 +186,7 @@ func (l *loader) expression(v table.Value) *expr.Expr {
 	return l.exprs[source]
 }
 
-func timezone(v table.Value) *time.Location {
+func timezone(v tomlfile.Value) *time.Location {
 	name := v.Text()
 	zone, err := time.LoadLocation(name)
 	if err != nil {

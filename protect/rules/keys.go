@@ -12,30 +12,30 @@ import (
 	"sync"
 	"time"
 
-	"protect/protect/expr"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/expr"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
 )
 
 // key is one rule key: how it is read, and how its value is shown.
 type key struct {
 	name string
-	read func(*loader, table.Value) []setting
+	read func(*loader, tomlfile.Value) []setting
 	show func(*Rule) string
 }
 
 // kind reads and shows values of one type. Values that act alike are shown alike.
 type kind[T any] struct {
-	read func(*loader, table.Value) T
+	read func(*loader, tomlfile.Value) T
 	show func(T) string
 }
 
-func plain[T any](read func(table.Value) T, show func(T) string) kind[T] {
-	return kind[T]{func(_ *loader, v table.Value) T { return read(v) }, show}
+func plain[T any](read func(tomlfile.Value) T, show func(T) string) kind[T] {
+	return kind[T]{func(_ *loader, v tomlfile.Value) T { return read(v) }, show}
 }
 
 func (k kind[T]) key(name string, field func(*Rule) *T, also ...func(*Rule)) key {
-	read := func(l *loader, v table.Value) []setting {
+	read := func(l *loader, v tomlfile.Value) []setting {
 		value := k.read(l, v)
 		return []setting{{name, v.Line(), func(r *Rule) {
 			*field(r) = value
@@ -48,10 +48,10 @@ func (k kind[T]) key(name string, field func(*Rule) *T, also ...func(*Rule)) key
 }
 
 var (
-	textual  = plain(table.Value.Text, verbatim)
-	flag     = plain(table.Value.Bool, strconv.FormatBool)
-	duration = plain(table.Value.Duration, words.Duration)
-	optional = plain(table.Value.Duration, showOptional)
+	textual  = plain(tomlfile.Value.Text, verbatim)
+	flag     = plain(tomlfile.Value.Bool, strconv.FormatBool)
+	duration = plain(tomlfile.Value.Duration, text.Duration)
+	optional = plain(tomlfile.Value.Duration, showOptional)
 	jq       = kind[*expr.Expr]{(*loader).expression, showExpr}
 )
 
@@ -68,7 +68,7 @@ var keys = []key{
 	duration.key("for", func(r *Rule) *time.Duration { return &r.For }),
 	duration.key("cooldown", func(r *Rule) *time.Duration { return &r.Cooldown }),
 	flag.key("restart", func(r *Rule) *bool { return &r.Restart }),
-	plain(table.Value.Timeout, words.Duration).key("restart_timeout", func(r *Rule) *time.Duration { return &r.RestartTimeout }),
+	plain(tomlfile.Value.Timeout, text.Duration).key("restart_timeout", func(r *Rule) *time.Duration { return &r.RestartTimeout }),
 	optional.key("lagging_after", func(r *Rule) *time.Duration { return &r.LaggingAfter }),
 	optional.key("silent_after", func(r *Rule) *time.Duration { return &r.SilentAfter }),
 	jq.key("arrivals", func(r *Rule) **expr.Expr { return &r.Arrivals }),
@@ -127,7 +127,7 @@ func (r *Rule) Expressions() []Expression {
 	return list
 }
 
-func (l *loader) brokerName(v table.Value) string { return v.OneOf(l.brokerNames...) }
+func (l *loader) brokerName(v tomlfile.Value) string { return v.OneOf(l.brokerNames...) }
 
 var serverForm = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:[\pL\d_][\pL\d_.@\\$-]*@)?(?:[\pL\d_][\pL\d_.-]*|\[[\w:.%]+\])(?::(\d+))?$`)
@@ -146,8 +146,8 @@ func ValidServer(text string) bool {
 // Local is the server that needs no SSH.
 const Local = "local"
 
-func (l *loader) servers(v table.Value) []string {
-	return table.List(v, func(item table.Value) string {
+func (l *loader) servers(v tomlfile.Value) []string {
+	return tomlfile.List(v, func(item tomlfile.Value) string {
 		server := item.Text()
 		if l.validServers[server] = l.validServers[server] || ValidServer(server); server != "" && !l.validServers[server] {
 			item.Problem(`write each server on its own: ["DPC14", "user@DPC15:2222"]`, "servers: an entry is not [user@]host[:port]")
@@ -159,7 +159,7 @@ func (l *loader) servers(v table.Value) []string {
 	})
 }
 
-func remotePath(v table.Value) string {
+func remotePath(v tomlfile.Value) string {
 	if text := v.Text(); text != "" {
 		return path.Clean(text)
 	}
@@ -167,10 +167,10 @@ func remotePath(v table.Value) string {
 }
 
 // command drops the carriage returns that a Windows editor puts into a multi-line string.
-func command(v table.Value) string { return strings.ReplaceAll(v.Text(), "\r\n", "\n") }
+func command(v tomlfile.Value) string { return strings.ReplaceAll(v.Text(), "\r\n", "\n") }
 
-func arguments(v table.Value) []string {
-	return table.List(v, func(item table.Value) string {
+func arguments(v tomlfile.Value) []string {
+	return tomlfile.List(v, func(item tomlfile.Value) string {
 		text, _ := item.Exact()
 		if !v.IsList() && strings.ContainsAny(text, " \t") {
 			item.Problem(`write a list: ["restart", "--force"]`, "%s is a string with a space, which could be one argument or several", v.Key)
@@ -179,11 +179,11 @@ func arguments(v table.Value) []string {
 	})
 }
 
-func (l *loader) upstream(v table.Value) (id ID) {
-	v.Read(table.Fields{
-		"broker": table.Into(&id.Broker, l.brokerName),
-		"vhost":  table.Into(&id.Vhost, table.Value.Text),
-		"queue":  table.Into(&id.Name, queueName),
+func (l *loader) upstream(v tomlfile.Value) (id ID) {
+	v.Read(tomlfile.Fields{
+		"broker": tomlfile.Into(&id.Broker, l.brokerName),
+		"vhost":  tomlfile.Into(&id.Vhost, tomlfile.Value.Text),
+		"queue":  tomlfile.Into(&id.Name, queueName),
 	})
 	if strings.Contains(id.Vhost, "${") {
 		v.Problem("write a rule for each vhost", "${…} works in upstream's queue, not in its vhost")
@@ -196,7 +196,7 @@ func (l *loader) upstream(v table.Value) (id ID) {
 
 const maxAlerts = 100
 
-func (l *loader) alerts(v table.Value) (settings []setting) {
+func (l *loader) alerts(v tomlfile.Value) (settings []setting) {
 	settings = []setting{{"alerts", v.Line(), func(r *Rule) { // other rules share the inherited map
 		inherited := r.Alerts
 		r.Alerts = map[string]*expr.Expr{}
@@ -218,12 +218,12 @@ func (l *loader) alerts(v table.Value) (settings []setting) {
 	return settings
 }
 
-func (l *loader) notifierNames(v table.Value) []string {
+func (l *loader) notifierNames(v tomlfile.Value) []string {
 	var names []string
 	for _, n := range l.Notifiers {
 		names = append(names, n.Name)
 	}
-	return table.List(v, func(item table.Value) string { return item.OneOf(names...) })
+	return tomlfile.List(v, func(item tomlfile.Value) string { return item.OneOf(names...) })
 }
 
 func verbatim(s string) string { return s }
@@ -238,7 +238,7 @@ func showOptional(d time.Duration) string {
 	if d == 0 {
 		return ""
 	}
-	return words.Duration(d)
+	return text.Duration(d)
 }
 
 func showExpr(e *expr.Expr) string {

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"protect/protect/lab"
-	"protect/protect/table"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/testkit/lab"
 )
 
 func mustParse(tb testing.TB, text string) *File {
@@ -99,7 +99,7 @@ func TestEachLoadErrorNamesItsLine(t *testing.T) {
 		{rule + "dates = ['02-30..03-01'] #!", "03-15..10-31", ""},
 	} {
 		_, err := Parse("rules.toml", "/etc/protect", c[0])
-		problems, _ := errors.AsType[table.Problems](err)
+		problems, _ := errors.AsType[tomlfile.Problems](err)
 		above, _, _ := strings.Cut(c[0], "#!")
 		line := 1 + strings.Count(above, "\n")
 		if len(problems) != 1 || problems[0].Line != line || !strings.Contains(problems[0].Text, c[1]) || !strings.Contains(problems[0].Hint, c[2]) {
@@ -110,7 +110,7 @@ func TestEachLoadErrorNamesItsLine(t *testing.T) {
 
 func TestAllErrorsAreListedInOrder(t *testing.T) {
 	_, err := Parse("r.toml", ".", "[[rule]]\nqueue = 'a'\nfor = 1\n[[rule]]\nqueue = 'b'\nfor = 2\n[defaults]\nx = 1")
-	problems, _ := errors.AsType[table.Problems](err)
+	problems, _ := errors.AsType[tomlfile.Problems](err)
 	var places []string
 	for _, p := range problems {
 		places = append(places, fmt.Sprint(p.File, ":", p.Line))

@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"protect/protect/cred"
-	"protect/protect/expr"
 	"protect/protect/journal"
-	"protect/protect/table"
+	"protect/protect/rules/expr"
+	"protect/protect/rules/tomlfile"
 )
 
 // Notifier is a [notify.NAME] table. It has one of Zabbix, Webhook, Command and Textfile.
@@ -38,13 +38,6 @@ type Notifier struct {
 	Repeat time.Duration  // zero is never
 }
 
-// alertKinds is what a notifier hears of by default. Restarts that work are left out: a
-// large outage would send a message every minute.
-var alertKinds = []journal.Kind{
-	journal.NotHelping, journal.RestartFailed, journal.Held, journal.Stalled, journal.Missing,
-	journal.Unforwarded, journal.Silent, journal.Alert, journal.Unknown, journal.Lagging,
-}
-
 // notifierKeys gives the keys that go with each kind of notifier.
 var notifierKeys = map[string][]string{
 	"zabbix":   {"host"},
@@ -53,18 +46,18 @@ var notifierKeys = map[string][]string{
 	"textfile": {},
 }
 
-func (l *loader) notifiers(tables table.Value) {
+func (l *loader) notifiers(tables tomlfile.Value) {
 	for _, v := range tables.Named() {
-		n := &Notifier{Name: v.Key, Line: v.Line(), Events: alertKinds, Repeat: 4 * time.Hour}
-		fields := table.Fields{
-			"zabbix":   table.Into(&n.Zabbix, zabbixAddress),
-			"host":     table.Into(&n.Host, table.Value.Text),
-			"body":     table.Into(&n.Body, l.expression),
-			"accepted": table.Into(&n.Accepted, l.expression),
-			"command":  table.Into(&n.Command, l.notifyCommand),
-			"textfile": table.Into(&n.Textfile, l.textfile),
-			"events":   table.Into(&n.Events, eventKinds),
-			"repeat":   table.Into(&n.Repeat, table.Value.Duration),
+		n := &Notifier{Name: v.Key, Line: v.Line(), Events: journal.Kinds(journal.IsAlert), Repeat: 4 * time.Hour}
+		fields := tomlfile.Fields{
+			"zabbix":   tomlfile.Into(&n.Zabbix, zabbixAddress),
+			"host":     tomlfile.Into(&n.Host, tomlfile.Value.Text),
+			"body":     tomlfile.Into(&n.Body, l.expression),
+			"accepted": tomlfile.Into(&n.Accepted, l.expression),
+			"command":  tomlfile.Into(&n.Command, l.notifyCommand),
+			"textfile": tomlfile.Into(&n.Textfile, l.textfile),
+			"events":   tomlfile.Into(&n.Events, eventKinds),
+			"repeat":   tomlfile.Into(&n.Repeat, tomlfile.Value.Duration),
 		}
 		maps.Copy(fields, l.secret("webhook", &n.Webhook))
 		given := v.Known(slices.Sorted(maps.Keys(fields)))
@@ -78,9 +71,9 @@ func (l *loader) notifiers(tables table.Value) {
 }
 
 // checkKind refuses keys that would be ignored.
-func checkKind(v table.Value, given []table.Value) {
+func checkKind(v tomlfile.Value, given []tomlfile.Value) {
 	var kinds []string
-	var options []table.Value
+	var options []tomlfile.Value
 	for _, entry := range given {
 		if kind, _, _ := strings.Cut(entry.Key, "_"); notifierKeys[kind] == nil {
 			options = append(options, entry)
@@ -99,7 +92,7 @@ func checkKind(v table.Value, given []table.Value) {
 	}
 }
 
-func (l *loader) checkTarget(n *Notifier, v table.Value) {
+func (l *loader) checkTarget(n *Notifier, v tomlfile.Value) {
 	if n.Zabbix != "" && n.Host == "" {
 		v.Problem(`host is the "Host name" in Zabbix that has the template`, "notify.%s has no host", n.Name)
 	}
@@ -126,7 +119,7 @@ func CheckWebhook(secret cred.Secret) error {
 
 var zabbixForm = regexp.MustCompile(`^(?:([\w.-]+)|\[([\w:.%]+)\])(?::(\d+))?$`)
 
-func zabbixAddress(v table.Value) string {
+func zabbixAddress(v tomlfile.Value) string {
 	text := v.Text()
 	if parts := zabbixForm.FindStringSubmatch(text); parts != nil {
 		if port, err := strconv.ParseUint(cmp.Or(parts[3], "10051"), 10, 16); err == nil && port > 0 {
@@ -140,7 +133,7 @@ func zabbixAddress(v table.Value) string {
 }
 
 // notifyCommand leaves a bare name to be found in PATH.
-func (l *loader) notifyCommand(v table.Value) []string {
+func (l *loader) notifyCommand(v tomlfile.Value) []string {
 	if len(v.Items()) == 0 {
 		v.Problem("", "command is empty")
 		return nil
@@ -155,7 +148,7 @@ func (l *loader) notifyCommand(v table.Value) []string {
 	return command
 }
 
-func (l *loader) textfile(v table.Value) string {
+func (l *loader) textfile(v tomlfile.Value) string {
 	path := l.localPath(v)
 	if filepath.Ext(path) != ".prom" {
 		v.Problem("node_exporter reads no other files", "textfile must end in .prom")
@@ -163,12 +156,9 @@ func (l *loader) textfile(v table.Value) string {
 	return path
 }
 
-func eventKinds(v table.Value) []journal.Kind {
-	var names []string
-	for _, kind := range slices.Concat(alertKinds, []journal.Kind{journal.Restart, journal.WouldRestart, journal.Resolved}) {
-		names = append(names, string(kind))
-	}
-	kinds := table.List(v, func(item table.Value) journal.Kind { return journal.Kind(item.OneOf(names...)) })
+func eventKinds(v tomlfile.Value) []journal.Kind {
+	names := journal.Names(append(journal.Kinds(journal.IsAlert, journal.OnRequest), journal.Resolved))
+	kinds := tomlfile.List(v, func(item tomlfile.Value) journal.Kind { return journal.Kind(item.OneOf(names...)) })
 	kinds = slices.DeleteFunc(kinds, func(kind journal.Kind) bool { return kind == journal.Resolved })
 	if len(kinds) == 0 {
 		v.Problem("the end of each alert in the list is sent too", "events names no alert, so nothing would be sent")
@@ -183,10 +173,7 @@ func (n *Notifier) Settings() []Setting {
 	if len(n.Command) > 0 {
 		command = strings.TrimSpace(n.Command[0] + " " + fingerprint(n.Command[1:]...))
 	}
-	var events []string
-	for _, kind := range n.Events {
-		events = append(events, string(kind))
-	}
+	events := journal.Names(n.Events)
 	settings := []Setting{
 		{"zabbix", n.Zabbix}, {"host", n.Host},
 		{"webhook", fingerprint(n.Webhook.Inline.Reveal())}, {"webhook_file", n.Webhook.File}, {"webhook_env", n.Webhook.Env},

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"protect/protect/table"
+	"protect/protect/rules/tomlfile"
 )
 
 // pattern is a rule's match. It is compiled on first use, since a lookup tries few patterns.
@@ -22,7 +22,7 @@ type pattern struct {
 
 func (p *pattern) String() string { return p.whole }
 
-func (r *Rule) compile(v table.Value) {
+func (r *Rule) compile(v tomlfile.Value) {
 	if r.Match = v.Text(); len(r.Match) > maxExpression {
 		v.Problem("", "match is longer than the limit of %d bytes", maxExpression)
 		return

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"protect/protect/expr"
-	"protect/protect/table"
+	"protect/protect/rules/expr"
+	"protect/protect/rules/tomlfile"
 )
 
 // Rule is a [[rule]] with its groups and the defaults folded in.
@@ -27,12 +27,14 @@ type Rule struct {
 	Command        string // or this
 	When           *expr.Expr
 	Progress       *expr.Expr
-	For            time.Duration
+	For            time.Duration // with AutoFor, what alerts and `unknown` wait for
+	AutoFor        bool          // the time to a stall is learnt
 	Cooldown       time.Duration
 	Restart        bool
 	RestartTimeout time.Duration
 	LaggingAfter   time.Duration // zero is off
-	SilentAfter    time.Duration // zero is off
+	SilentAfter    time.Duration // zero is off, unless AutoSilence
+	AutoSilence    bool          // the time to silence is learnt
 	Arrivals       *expr.Expr    // nil is the built-in test
 	Upstream       ID            // no Name is off
 	ForwardWithin  time.Duration
@@ -110,7 +112,7 @@ func (r *Rule) apply(layer *Layer) {
 	}
 }
 
-func (l *loader) layer(name string, v table.Value, entries []table.Value) *Layer {
+func (l *loader) layer(name string, v tomlfile.Value, entries []tomlfile.Value) *Layer {
 	layer, actions := &Layer{Name: name, Line: v.Line(), settings: make([]setting, 0, len(entries))}, 0
 	for _, entry := range entries {
 		layer.settings = append(layer.settings, keys[slices.Index(keyNames, entry.Key)].read(l, entry)...)
@@ -125,10 +127,10 @@ func (l *loader) layer(name string, v table.Value, entries []table.Value) *Layer
 
 var ruleKeyNames = append([]string{"queue", "match", "use"}, keyNames...)
 
-func (l *loader) rule(v table.Value) *Rule {
+func (l *loader) rule(v tomlfile.Value) *Rule {
 	r := *l.Defaults
 	r.Line, r.order, r.layers = v.Line(), len(l.Rules), slices.Clip(r.layers)
-	var own []table.Value
+	var own []tomlfile.Value
 	names := 0
 	for _, entry := range v.Known(ruleKeyNames) {
 		switch entry.Key {
@@ -138,7 +140,7 @@ func (l *loader) rule(v table.Value) *Rule {
 			r.compile(entry)
 			names++
 		case "use":
-			r.Use = table.List(entry, l.groupName)
+			r.Use = tomlfile.List(entry, l.groupName)
 		default:
 			own = append(own, entry)
 		}
@@ -159,18 +161,18 @@ func (l *loader) rule(v table.Value) *Rule {
 	return &r
 }
 
-func (l *loader) groupName(v table.Value) string {
+func (l *loader) groupName(v tomlfile.Value) string {
 	name := v.Text()
 	if l.Groups[name] != nil || name == "" {
 		return name
 	}
 	if l.groupByLower[strings.ToLower(name)] == "" {
-		v.Problem(table.Suggest(name, l.groupNames), "use: there is no group %q", name)
+		v.Problem(tomlfile.Suggest(name, l.groupNames), "use: there is no group %q", name)
 	}
 	return l.groupByLower[strings.ToLower(name)]
 }
 
-func queueName(v table.Value) string {
+func queueName(v tomlfile.Value) string {
 	name := v.Text()
 	if exact, _ := v.Exact(); name != "" && name != exact {
 		v.Problem("remove it; if the queue's name really has it, use match", "queue %q begins or ends with a space", exact)
@@ -179,7 +181,7 @@ func queueName(v table.Value) string {
 }
 
 // place fills in the brokers and vhosts that the rule left unsaid.
-func (l *loader) place(r *Rule, v table.Value) {
+func (l *loader) place(r *Rule, v tomlfile.Value) {
 	if !r.Sets("broker") {
 		if r.Broker = l.brokerNames[0]; len(l.brokerNames) > 1 {
 			v.Problem("set broker in the rule, a group or [defaults]: "+strings.Join(l.brokerNames, ", "), "the rule does not say which broker it is for")
@@ -202,7 +204,7 @@ func (l *loader) place(r *Rule, v table.Value) {
 	}
 }
 
-func (l *loader) checkRestart(r *Rule, v table.Value) {
+func (l *loader) checkRestart(r *Rule, v tomlfile.Value) {
 	switch {
 	case len(r.Servers) == 0:
 	case !r.Sets("script") && !r.Sets("command"):

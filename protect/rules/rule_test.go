@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"protect/protect/expr"
-	"protect/protect/lab"
+	"protect/protect/rules/expr"
+	"protect/protect/testkit/lab"
 )
 
 const layered = `

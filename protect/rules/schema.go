@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"protect/protect/expr"
-	"protect/protect/words"
+	"protect/protect/rules/expr"
+	"protect/protect/text"
 )
 
 // knownKeys lists the keys that a queue's JSON has on some RabbitMQ from 3.6 to 4.2, by
@@ -48,7 +48,7 @@ func Misspelt(field expr.Field) (meant string, misspelt bool) {
 				return "." + holder + field.String(), true
 			}
 		}
-		if closest := words.Closest(key, known); closest != "" {
+		if closest := text.Closest(key, known); closest != "" {
 			return slices.Concat(field[:i], expr.Field{closest}, field[i+1:]).String(), true
 		}
 		return "", true

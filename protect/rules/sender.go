@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"protect/protect/cred"
-	"protect/protect/table"
-	"protect/protect/words"
+	"protect/protect/rules/tomlfile"
+	"protect/protect/text"
 )
 
 // Sender is a [send.NAME] table. Without an Inbox it serves only to receive.
@@ -55,7 +55,7 @@ var SenderField = regexp.MustCompile(`\$\{[^}]*\}?`)
 // maxShortString is AMQP's limit on names and routing keys.
 const maxShortString = 255
 
-func (l *loader) senders(tables table.Value) {
+func (l *loader) senders(tables tomlfile.Value) {
 	for _, v := range tables.Named() {
 		s := &Sender{
 			Name: v.Key, Line: v.Line(), Timeout: 20 * time.Second, RoutingKey: "${type}",
@@ -64,13 +64,13 @@ func (l *loader) senders(tables table.Value) {
 		var inURL string
 		fields, given := l.sendingFields(s), map[string]bool{}
 		for key, read := range fields {
-			fields[key] = func(v table.Value) { given[key] = true; read(v) }
+			fields[key] = func(v tomlfile.Value) { given[key] = true; read(v) }
 		}
 		hasURL := false
-		fields["url"] = func(v table.Value) { s.URL, inURL = amqpURL(v); hasURL = true }
-		fields["encoding"] = func(v table.Value) { s.Encoding = v.OneOf("base64", "raw") }
-		fields["vhost"] = table.Into(&s.Vhost, table.Value.Text)
-		fields["timeout"] = table.Into(&s.Timeout, table.Value.Timeout)
+		fields["url"] = func(v tomlfile.Value) { s.URL, inURL = amqpURL(v); hasURL = true }
+		fields["encoding"] = func(v tomlfile.Value) { s.Encoding = v.OneOf("base64", "raw") }
+		fields["vhost"] = tomlfile.Into(&s.Vhost, tomlfile.Value.Text)
+		fields["timeout"] = tomlfile.Into(&s.Timeout, tomlfile.Value.Timeout)
 		s.Login = l.withLogin(v, fields)
 
 		switch s.Vhost = cmp.Or(s.Vhost, inURL, "/"); {
@@ -94,27 +94,27 @@ func (l *loader) senders(tables table.Value) {
 }
 
 // sendingFields are the keys that receive has no use for.
-func (l *loader) sendingFields(s *Sender) table.Fields {
-	return table.Fields{
-		"exchange":    table.Into(&s.Exchange, shortString),
-		"routing_key": func(v table.Value) { s.RoutingKey = withFields(v, shortString(v)) },
-		"inbox":       table.Into(&s.Inbox, l.localPath),
-		"archive":     table.Into(&s.Archive, l.localPath),
-		"sender":      table.Into(&s.Station, table.Value.Text),
-		"centre":      table.Into(&s.Centre, table.Value.Text),
-		"role":        func(v table.Value) { s.Role = v.OneOf("main", "backup") },
-		"settle":      table.Into(&s.Settle, table.Value.Timeout),
-		"keep":        table.Into(&s.Keep, table.Value.Timeout),
-		"headers":     table.Into(&s.Headers, messageHeaders),
-		"type": func(v table.Value) {
-			if s.Types = table.List(v, fileType); len(s.Types) == 0 {
+func (l *loader) sendingFields(s *Sender) tomlfile.Fields {
+	return tomlfile.Fields{
+		"exchange":    tomlfile.Into(&s.Exchange, shortString),
+		"routing_key": func(v tomlfile.Value) { s.RoutingKey = withFields(v, shortString(v)) },
+		"inbox":       tomlfile.Into(&s.Inbox, l.localPath),
+		"archive":     tomlfile.Into(&s.Archive, l.localPath),
+		"sender":      tomlfile.Into(&s.Station, tomlfile.Value.Text),
+		"centre":      tomlfile.Into(&s.Centre, tomlfile.Value.Text),
+		"role":        func(v tomlfile.Value) { s.Role = v.OneOf("main", "backup") },
+		"settle":      tomlfile.Into(&s.Settle, tomlfile.Value.Timeout),
+		"keep":        tomlfile.Into(&s.Keep, tomlfile.Value.Timeout),
+		"headers":     tomlfile.Into(&s.Headers, messageHeaders),
+		"type": func(v tomlfile.Value) {
+			if s.Types = tomlfile.List(v, fileType); len(s.Types) == 0 {
 				v.Problem("", "type is empty, so every file would be rejected")
 			}
 		},
 	}
 }
 
-func amqpURL(v table.Value) (address, vhost string) {
+func amqpURL(v tomlfile.Value) (address, vhost string) {
 	text := v.Text()
 	parsed, err := brokerURL(text, "amqp", "amqps")
 	switch {
@@ -131,7 +131,7 @@ func amqpURL(v table.Value) (address, vhost string) {
 }
 
 // shortString may be empty: that names the default exchange, or no routing key.
-func shortString(v table.Value) string {
+func shortString(v tomlfile.Value) string {
 	text, _ := v.Exact()
 	if len(text) > maxShortString {
 		v.Problem("", "%s is longer than AMQP's limit of %d bytes", v.Key, maxShortString)
@@ -139,18 +139,18 @@ func shortString(v table.Value) string {
 	return strings.TrimSpace(text)
 }
 
-func withFields(v table.Value, text string) string {
+func withFields(v tomlfile.Value, text string) string {
 	for _, written := range SenderField.FindAllString(text, -1) {
 		if name, closed := strings.CutSuffix(written[2:], "}"); !closed {
 			v.Problem("", "%s: a ${ has no }", v.Key)
 		} else if !slices.Contains(SenderFields, name) {
-			v.Problem(table.Suggest(name, SenderFields), "%s: there is no ${%s}", v.Key, name)
+			v.Problem(tomlfile.Suggest(name, SenderFields), "%s: there is no ${%s}", v.Key, name)
 		}
 	}
 	return text
 }
 
-func messageHeaders(v table.Value) map[string]string {
+func messageHeaders(v tomlfile.Value) map[string]string {
 	headers := map[string]string{}
 	for _, entry := range v.Entries() {
 		text, _ := entry.Exact()
@@ -167,18 +167,18 @@ func messageHeaders(v table.Value) map[string]string {
 	return headers
 }
 
-func fileType(v table.Value) (t FileType) {
-	v.Read(table.Fields{
-		"match": func(v table.Value) {
+func fileType(v tomlfile.Value) (t FileType) {
+	v.Read(tomlfile.Fields{
+		"match": func(v tomlfile.Value) {
 			var whole Rule
 			if whole.compile(v); whole.pattern != nil {
 				t.Pattern = regexp.MustCompile("(?i)" + whole.pattern.String())
 			}
 			t.Match = whole.Match
 		},
-		"code":        table.Into(&t.Code, shortString),
-		"backup_code": table.Into(&t.BackupCode, shortString),
-		"max_age":     table.Into(&t.MaxAge, table.Value.Timeout),
+		"code":        tomlfile.Into(&t.Code, shortString),
+		"backup_code": tomlfile.Into(&t.BackupCode, shortString),
+		"max_age":     tomlfile.Into(&t.MaxAge, tomlfile.Value.Timeout),
 	})
 	if t.Match == "" || t.Code == "" {
 		v.Problem("", "a type needs both match and code")
@@ -187,7 +187,7 @@ func fileType(v table.Value) (t FileType) {
 }
 
 // checkFolders refuses a layout in which one file could be sent, moved or pruned twice over.
-func (l *loader) checkFolders(s *Sender, v table.Value) {
+func (l *loader) checkFolders(s *Sender, v tomlfile.Value) {
 	// Letter case is ignored, as Windows does.
 	holds := func(owner *Sender, path string) bool {
 		return owner.Archive != "" && slices.ContainsFunc(ArchiveFolders, func(folder string) bool {
@@ -222,7 +222,7 @@ func (s *Sender) Settings() []Setting {
 		{"url", s.URL}, {"vhost", s.Vhost}, {"user", s.Login.User},
 		{"password_file", s.Login.Password.File}, {"password_env", s.Login.Password.Env},
 		{"ca_file", s.Login.CAFile}, {"cert_file", s.Login.CertFile}, {"key_file", s.Login.KeyFile},
-		{"timeout", words.Duration(s.Timeout)}, {"encoding", s.Encoding},
+		{"timeout", text.Duration(s.Timeout)}, {"encoding", s.Encoding},
 	}
 	if s.Inbox == "" {
 		return settings
@@ -230,11 +230,11 @@ func (s *Sender) Settings() []Setting {
 	settings = append(settings, []Setting{
 		{"exchange", s.Exchange}, {"routing_key", s.RoutingKey}, {"inbox", s.Inbox}, {"archive", s.Archive},
 		{"sender", s.Station}, {"centre", s.Centre}, {"role", s.Role},
-		{"settle", words.Duration(s.Settle)}, {"keep", showOptional(s.Keep)},
+		{"settle", text.Duration(s.Settle)}, {"keep", showOptional(s.Keep)},
 	}...)
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		value := fmt.Sprintf("%q", s.Headers[name])
-		if table.MayHoldSecret(name+"=") || strings.Contains(strings.ToLower(name), "auth") {
+		if tomlfile.MayHoldSecret(name+"=") || strings.Contains(strings.ToLower(name), "auth") {
 			value = cred.Secret{}.String()
 		}
 		settings = append(settings, Setting{"headers." + name, value})

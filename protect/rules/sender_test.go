@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"protect/protect/lab"
+	"protect/protect/testkit/lab"
 )
 
 const aSender = `[send.a]

@@ -11,7 +11,7 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
-	"protect/protect/words"
+	"protect/protect/text"
 )
 
 // ErrDamaged says that a state file does not parse.
@@ -31,7 +31,7 @@ func Load[T any](path string, version int, into *T) error {
 	err = json.Unmarshal(data, &head)
 	switch {
 	case head.Version > version:
-		return words.Hint(fmt.Errorf("%s has format version %d and this protect knows only up to %d", path, head.Version, version),
+		return text.Hint(fmt.Errorf("%s has format version %d and this protect knows only up to %d", path, head.Version, version),
 			"a newer protect wrote it; upgrade this one")
 	case err == nil && head.Version < 1:
 		err = errors.New("it has no version")
