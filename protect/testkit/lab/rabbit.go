@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -23,6 +24,7 @@ import (
 type Rabbit struct {
 	URL     string // the management API
 	AMQP    string // host:port
+	MQTT    string // host:port, with the plugin rabbitmq_mqtt
 	Node    string
 	Version string
 
@@ -42,6 +44,18 @@ func StartRabbit(tb testing.TB, conf ...string) *Rabbit {
 // StartCluster starts nodes that form one cluster.
 func StartCluster(tb testing.TB, size int, conf ...string) []*Rabbit {
 	tb.Helper()
+	return StartClusterWith(tb, size, RabbitOptions{Conf: conf})
+}
+
+// RabbitOptions change a node from the defaults.
+type RabbitOptions struct {
+	Plugins []string // besides management and shovel
+	Conf    []string // lines for rabbitmq.conf
+}
+
+// StartClusterWith is StartCluster with options.
+func StartClusterWith(tb testing.TB, size int, options RabbitOptions) []*Rabbit {
+	tb.Helper()
 	sbin, epmd, path := "/usr/lib/rabbitmq/bin", "epmd", os.Getenv("PATH")
 	if prefix := os.Getenv("PROTECT_TEST_RABBITMQ"); prefix != "" {
 		sbin, epmd = filepath.Join(prefix, "lib/rabbitmq/sbin"), filepath.Join(prefix, "bin/epmd")
@@ -57,7 +71,7 @@ func StartCluster(tb testing.TB, size int, conf ...string) []*Rabbit {
 	for i := range nodes {
 		r := &Rabbit{tb: tb, sbin: sbin, dir: filepath.Join(home, strconv.Itoa(i)), Node: fmt.Sprintf("lab%d@localhost", i)}
 		nodes[i] = r
-		r.configure(shared, conf)
+		r.configure(shared, options)
 		r.Start()
 		if i > 0 {
 			r.Ctl("stop_app")
@@ -74,10 +88,16 @@ func Listening(address string) bool {
 	return err == nil && conn.Close() == nil
 }
 
-func (r *Rabbit) configure(shared, conf []string) {
+func (r *Rabbit) configure(shared []string, options RabbitOptions) {
 	httpPort, amqpPort := Port(r.tb), Port(r.tb)
 	r.URL, r.AMQP = fmt.Sprintf("http://127.0.0.1:%d", httpPort), fmt.Sprintf("127.0.0.1:%d", amqpPort)
-	Write(r.tb, r.dir+"/plugins", "[rabbitmq_management,rabbitmq_shovel].", 0o644)
+	plugins := append([]string{"rabbitmq_management", "rabbitmq_shovel"}, options.Plugins...)
+	Write(r.tb, r.dir+"/plugins", "["+strings.Join(plugins, ",")+"].", 0o644)
+	conf := slices.Clone(options.Conf)
+	if slices.Contains(plugins, "rabbitmq_mqtt") {
+		r.MQTT = fmt.Sprintf("127.0.0.1:%d", Port(r.tb))
+		conf = append(conf, "mqtt.listeners.tcp.1 = "+r.MQTT)
+	}
 	if old, _ := filepath.Glob(r.sbin + "/../plugins/rabbitmq_management-3.6.*"); len(old) > 0 {
 		if len(conf) > 0 {
 			r.tb.Skip("RabbitMQ 3.6 has no rabbitmq.conf")
@@ -119,7 +139,7 @@ func (r *Rabbit) Start() {
 			return false
 		}
 		r.Version = overview.Version
-		return Listening(r.AMQP)
+		return Listening(r.AMQP) && (r.MQTT == "" || Listening(r.MQTT))
 	})
 }
 
