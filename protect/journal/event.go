@@ -37,6 +37,9 @@ const (
 	NotExpected  Cause = "not_expected" // a queue or a consumer has been gone for a day
 )
 
+// HealthyFor is how long a queue must stay healthy before its last restart counts as having helped.
+const HealthyFor = 30 * time.Minute
+
 // The reason of a Resolved ends in one of these when the finding is over but nothing recovered.
 // They are part of the log's format.
 const (
