@@ -54,11 +54,18 @@ zabbix_export:
           triggers:
             - uuid: 8e0e058c01804af19770204288e0f923
               name: 'protect is holding back restarts'
-              expression: 'last(/protect/protect.general)<>"ok"'
+              expression: 'find(/protect/protect.general,,"like","held: ")=1'
               priority: HIGH
               opdata: '{ITEM.LASTVALUE1}'
-              description: 'More programs need a restart than max_restarts allows in one pass.'
+              description: 'Many queues stalled together, or more programs need a restart than max_restarts allows.'
               tags: [{tag: event, value: held}]
+            - uuid: f551b49559e64093bbad66d6cc6ba2bf
+              name: 'protect cannot do its job'
+              expression: 'find(/protect/protect.general,,"like","unprotected: ")=1'
+              priority: HIGH
+              opdata: '{ITEM.LASTVALUE1}'
+              description: 'Its rules do not load or watch nothing, or its state cannot be used. Try protect status.'
+              tags: [{tag: event, value: unprotected}]
         - uuid: e90bb4b0181945b3baf40d8d5ad9f8c9
           name: 'Latest news'
           key: 'protect.summary'
