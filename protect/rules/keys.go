@@ -55,6 +55,34 @@ var (
 	jq       = kind[*expr.Expr]{(*loader).expression, showExpr}
 )
 
+// Auto is the value of a time that protect learns for each queue.
+const Auto = "auto"
+
+// autoFor is what alerts and `unknown` wait for when the time to a stall is learnt.
+const autoFor = 2 * time.Minute
+
+// learnable is a key that takes a duration or "auto", which stands for the duration withAuto.
+func learnable(name string, withAuto time.Duration, show func(time.Duration) string, fields func(*Rule) (*time.Duration, *bool)) key {
+	read := func(_ *loader, v tomlfile.Value) []setting {
+		value, isAuto := v.DurationOr(Auto)
+		if isAuto {
+			value = withAuto
+		}
+		return []setting{{name, v.Line(), func(r *Rule) {
+			duration, auto := fields(r)
+			*duration = value
+			*auto = isAuto
+		}}}
+	}
+	return key{name, read, func(r *Rule) string {
+		duration, auto := fields(r)
+		if *auto {
+			return Auto
+		}
+		return show(*duration)
+	}}
+}
+
 var keys = []key{
 	kind[string]{(*loader).brokerName, verbatim}.key("broker", func(r *Rule) *string { return &r.Broker }),
 	textual.key("vhost", func(r *Rule) *string { return &r.Vhost }),
@@ -65,12 +93,12 @@ var keys = []key{
 	plain(command, verbatim).key("command", func(r *Rule) *string { return &r.Command }, func(r *Rule) { r.Script = "" }),
 	jq.key("when", func(r *Rule) **expr.Expr { return &r.When }),
 	jq.key("progress", func(r *Rule) **expr.Expr { return &r.Progress }),
-	duration.key("for", func(r *Rule) *time.Duration { return &r.For }),
+	learnable("for", autoFor, text.Duration, func(r *Rule) (*time.Duration, *bool) { return &r.For, &r.AutoFor }),
 	duration.key("cooldown", func(r *Rule) *time.Duration { return &r.Cooldown }),
 	flag.key("restart", func(r *Rule) *bool { return &r.Restart }),
 	plain(tomlfile.Value.Timeout, text.Duration).key("restart_timeout", func(r *Rule) *time.Duration { return &r.RestartTimeout }),
 	optional.key("lagging_after", func(r *Rule) *time.Duration { return &r.LaggingAfter }),
-	optional.key("silent_after", func(r *Rule) *time.Duration { return &r.SilentAfter }),
+	learnable("silent_after", 0, showOptional, func(r *Rule) (*time.Duration, *bool) { return &r.SilentAfter, &r.AutoSilence }),
 	jq.key("arrivals", func(r *Rule) **expr.Expr { return &r.Arrivals }),
 	kind[ID]{(*loader).upstream, showUpstream}.key("upstream", func(r *Rule) *ID { return &r.Upstream }),
 	duration.key("forward_within", func(r *Rule) *time.Duration { return &r.ForwardWithin }),
@@ -112,9 +140,12 @@ type Expression struct {
 	*expr.Expr
 }
 
-// Expressions lists when, progress, arrivals if it is set, and the alerts by name.
+// Expressions lists when, progress and arrivals if they are set, and the alerts by name.
 func (r *Rule) Expressions() []Expression {
-	list := []Expression{{"when", false, r.When}, {"progress", true, r.Progress}}
+	list := []Expression{{"when", false, r.When}}
+	if r.Progress != nil {
+		list = append(list, Expression{"progress", true, r.Progress})
+	}
 	if r.Arrivals != nil {
 		list = append(list, Expression{"arrivals", true, r.Arrivals})
 	}

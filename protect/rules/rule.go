@@ -68,7 +68,7 @@ var builtInExprs = sync.OnceValues(func() (when, progress *expr.Expr) {
 
 func builtIn() *Rule {
 	r := &Rule{
-		Args: []string{"restart"}, For: 2 * time.Minute, Cooldown: 2 * time.Minute, Restart: true,
+		Args: []string{"restart"}, For: autoFor, AutoFor: true, Cooldown: 2 * time.Minute, Restart: true,
 		RestartTimeout: 30 * time.Second, LaggingAfter: 15 * time.Minute, ForwardWithin: 2 * time.Minute, Enabled: true,
 	}
 	r.When, r.Progress = builtInExprs()
@@ -84,8 +84,11 @@ func (r *Rule) DefaultWhen() bool {
 // DefaultProgress is DefaultWhen for `progress`.
 func (r *Rule) DefaultProgress() bool {
 	_, progress := builtInExprs()
-	return r.Progress.Canonical == progress.Canonical
+	return r.Progress == nil || r.Progress.Canonical == progress.Canonical
 }
+
+// WatchesSilence reports whether silent_after is on, written or learnt.
+func (r *Rule) WatchesSilence() bool { return r.SilentAfter > 0 || r.AutoSilence }
 
 // Origin returns the table and the line that gave a key its value; nil for a built-in value.
 func (r *Rule) Origin(key string) (*Layer, int) {

@@ -108,6 +108,20 @@ func (v Value) Duration() time.Duration {
 	return d
 }
 
+// DurationOr is Duration for a key that also takes one word, in any letter case.
+func (v Value) DurationOr(word string) (d time.Duration, isWord bool) {
+	hint := fmt.Sprintf(`such as "90s", "5m" or "2d"; or write %q`, word)
+	written, ok := as[string](v, "a duration with a unit, in quotes", hint)
+	if strings.EqualFold(strings.TrimSpace(written), word) {
+		return 0, true
+	}
+	d, err := text.ParseDuration(written)
+	if ok && err != nil {
+		v.Problem(fmt.Sprintf("write a duration, or %q", word), "%s: %v", v.Key, err)
+	}
+	return d, false
+}
+
 // Timeout returns a duration above zero.
 func (v Value) Timeout() time.Duration {
 	before := len(v.doc.problems)

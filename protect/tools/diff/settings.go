@@ -29,11 +29,11 @@ func matters(key string, r *rules.Rule) bool {
 	case "args":
 		return len(r.Servers) > 0 && r.Script != ""
 	case "hours", "dates":
-		return r.SilentAfter > 0
+		return r.WatchesSilence()
 	case "forward_within":
 		return r.Upstream.Name != ""
 	case "arrivals":
-		return r.SilentAfter > 0 || r.Upstream.Name != ""
+		return r.WatchesSilence() || r.Upstream.Name != ""
 	}
 	return true
 }

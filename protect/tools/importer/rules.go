@@ -107,6 +107,7 @@ const preamble = `# Converted from %s. Before these rules replace it:
 %s
 [defaults]
 when = ".messages > 10"
+for = "2m"   # "auto" learns each queue's pace, and waits longer for slow tasks
 args = ["restart"]
 # restart = false   # for a trial beside the old script
 `

@@ -171,7 +171,7 @@ func (l linter) times(r *rules.Rule) {
 		}
 	}
 	for _, key := range []string{"hours", "dates"} {
-		if layer, line := r.Origin(key); r.SilentAfter == 0 && layer != nil && layer.Name == "rule" {
+		if layer, line := r.Origin(key); !r.WatchesSilence() && layer != nil && layer.Name == "rule" {
 			l.warn(line, "it limits what counts as silence, not when restarts happen", "%s has no effect without silent_after", key)
 		}
 	}
