@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"protect/protect/cred"
+	"protect/protect/rules"
 	"protect/protect/text"
 )
 
@@ -36,10 +37,11 @@ var (
 // Client talks to one broker, which may be a cluster.
 type Client struct {
 	nodes    []string
-	current  atomic.Int32 // the node that last answered
+	current  atomic.Int32 // the node to ask first
 	user     string
 	password cred.Secret
 	timeout  time.Duration
+	patience time.Duration   // with single requests that one listing could replace
 	http     *http.Transport // used directly: it follows no redirect and no proxy
 }
 
@@ -53,10 +55,15 @@ func New(nodes []string, login cred.Login, timeout time.Duration) (*Client, erro
 	if err != nil {
 		return nil, err
 	}
-	return &Client{nodes: nodes, user: login.User, password: password, timeout: timeout, http: &http.Transport{
+	return &Client{nodes: nodes, user: login.User, password: password, timeout: timeout, patience: time.Second, http: &http.Transport{
 		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: config,
 		MaxIdleConnsPerHost: 2 * connections, DisableCompression: true,
 	}}, nil
+}
+
+// Open reads the secrets of a broker's login. It does not connect yet.
+func Open(broker *rules.Broker) (*Client, error) {
+	return New(broker.URLs, broker.Login, broker.Timeout)
 }
 
 // Close drops the kept connections.
@@ -95,10 +102,18 @@ func get[T any](ctx context.Context, c *Client, query url.Values, path ...string
 			c.current.Store(int32(node))
 			return fresh, failure
 		}
-		if failure = fmt.Errorf("%s: %w", c.nodes[node], failure); err != nil {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return reply, ctx.Err()
+		}
+		c.current.CompareAndSwap(int32(node), int32((node+1)%len(c.nodes)))
+		failure = fmt.Errorf("%s: %w", c.nodes[node], failure)
+		if err != nil {
 			failure = fmt.Errorf("%w; %w", err, failure)
 		}
 		err = failure
+		if ctx.Err() != nil {
+			break
+		}
 	}
 	return reply, err
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -95,8 +96,27 @@ func ConsumerOf(detail Object) Consumer {
 	if address, err := netip.ParseAddr(peer); err == nil {
 		peer = address.Unmap().String()
 	}
-	return Consumer{
-		ID: name + "\x00" + tag, Connection: connection, Peer: strings.ToLower(peer),
+	consumer := Consumer{
+		ID: name + "\x00" + tag, ChannelName: name, Connection: connection, Peer: strings.ToLower(peer),
 		Standby: detail["active"] == false, AutoAck: detail["ack_required"] == false, Uncounted: name == "",
+	}
+	if kombuTag.MatchString(tag) {
+		consumer.Client = Celery // until its connection, which not every user may see, says otherwise
+	}
+	return consumer
+}
+
+// kombuTag is how Celery's messaging library tags its consumers.
+var kombuTag = regexp.MustCompile(`^None\d+$`)
+
+// ChannelOf reads a channel's JSON. It returns nil if the broker has no statistics for it yet.
+func ChannelOf(object Object) *Channel {
+	if object["messages_unacknowledged"] == nil {
+		return nil
+	}
+	name, _ := object["name"].(string)
+	return &Channel{
+		Name: name, Shared: count(object, "consumer_count") > 1,
+		Held: count(object, "messages_unacknowledged"), Counters: CountersOf(object),
 	}
 }

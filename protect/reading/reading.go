@@ -63,16 +63,17 @@ type Traits struct {
 type Consumer struct {
 	// ID stays the same while the subscription lasts. It differs for the next one, as far as the
 	// broker shows that: a channel's name is reused by the next channel of its number.
-	ID         string
-	Connection string   // its name on the broker
-	Label      string   // the name that the client gave its connection
-	Client     string   // client_properties.product
-	Peer       string   // an address, or a name if the broker looks them up
-	Servers    []string // those of the rule that have the peer's address; the broker does not know this
-	Standby    bool     // it waits behind a single active consumer
-	AutoAck    bool
-	Uncounted  bool     // its work raises none of the queue's counters, as with AMQP 1.0 and MQTT
-	Channel    *Channel // nil if it cannot be seen
+	ID          string
+	ChannelName string   // known even where the channel cannot be seen
+	Connection  string   // its name on the broker
+	Label       string   // the name that the client gave its connection
+	Client      string   // client_properties.product
+	Peer        string   // an address, or a name if the broker looks them up
+	Servers     []string // those of the rule that have the peer's address; the broker does not know this
+	Standby     bool     // it waits behind a single active consumer
+	AutoAck     bool
+	Uncounted   bool     // its work raises none of the queue's counters, as with AMQP 1.0 and MQTT
+	Channel     *Channel // nil if it cannot be seen
 }
 
 // Celery is the Client of a Celery worker.

@@ -25,8 +25,9 @@ type Queue struct {
 
 // Consumer is a consumer that is alone on its channel.
 type Consumer struct {
-	Peer       string
-	Held, Acks int64
+	Peer          string
+	Client, Label string
+	Held, Acks    int64
 }
 
 type object = map[string]any
@@ -111,12 +112,18 @@ func (b *Broker) answer(r *http.Request) any {
 			return b.queues[name].consumers(name)[i]["channel_details"]
 		}
 	}
+	if connection, ok := strings.CutPrefix(path, "/api/connections/"); ok {
+		number, name, _ := strings.Cut(connection, " of ")
+		if i, err := strconv.Atoi(number); err == nil && i < len(b.queues[name].Consumers) {
+			return b.queues[name].connection(name, i)
+		}
+	}
 	switch path {
 	case "/api/overview":
 		return object{"rates_mode": "basic"}
 	case "/api/nodes":
 		return []object{{"name": "rabbit@standin"}}
-	case "/api/queues//", "/api/consumers//", "/api/vhosts///channels":
+	case "/api/queues//", "/api/consumers//", "/api/vhosts///channels", "/api/vhosts///connections":
 		return b.list(path, strings.Split(r.URL.Query().Get("columns"), ","))
 	}
 	return nil
@@ -133,10 +140,13 @@ func (b *Broker) list(path string, columns []string) []any {
 			list = append(list, item)
 			continue
 		}
-		for _, consumer := range queue.consumers(name) {
-			if path == "/api/consumers//" {
+		for i, consumer := range queue.consumers(name) {
+			switch path {
+			case "/api/consumers//":
 				list = append(list, consumer)
-			} else {
+			case "/api/vhosts///connections":
+				list = append(list, queue.connection(name, i))
+			default:
 				list = append(list, consumer["channel_details"])
 			}
 		}
@@ -165,9 +175,14 @@ func (q Queue) consumers(name string) []object {
 	list := []object{}
 	for i, c := range q.Consumers {
 		list = append(list, object{"queue": object{"name": name}, "active": true, "channel_details": object{
-			"name": strconv.Itoa(i) + " of " + name, "peer_host": c.Peer,
-			"consumer_count": 1, "messages_unacknowledged": c.Held, "message_stats": object{"ack": c.Acks},
+			"name": strconv.Itoa(i) + " of " + name, "connection_name": strconv.Itoa(i) + " of " + name, "peer_host": c.Peer,
+			"consumer_count": 1, "messages_unacknowledged": c.Held, "message_stats": object{"ack": c.Acks, "deliver_get": c.Acks + c.Held},
 		}})
 	}
 	return list
+}
+
+func (q Queue) connection(name string, i int) object {
+	properties := object{"product": q.Consumers[i].Client, "connection_name": q.Consumers[i].Label}
+	return object{"name": strconv.Itoa(i) + " of " + name, "client_properties": properties}
 }

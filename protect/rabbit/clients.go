@@ -1,0 +1,135 @@
+package rabbit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"protect/protect/reading"
+)
+
+// Up to this many channels or connections are cheaper to ask for one by one than to list.
+const fewClients = 32
+
+var (
+	consumerColumns = []string{
+		"queue.name", "consumer_tag", "active", "ack_required",
+		"channel_details.name", "channel_details.connection_name", "channel_details.peer_host",
+	}
+	channelColumns    = slices.Concat([]string{"name", "consumer_count", "messages_unacknowledged"}, counterColumns)
+	connectionColumns = []string{"name", "client_properties.product", "client_properties.connection_name"}
+)
+
+// readConsumers lists the vhost's consumers, if a queue needs them and its own JSON did not bring them.
+func (r *reader) readConsumers(ctx context.Context) {
+	if r.statistics.NoDepths {
+		return // such a broker refuses the request
+	}
+	for _, q := range r.queues {
+		q.ConsumersRead = q.ConsumersRead || q.Subscribed == 0
+	}
+	lacking := r.where((*queue).lacksConsumers)
+	if len(lacking) == 0 {
+		return
+	}
+	list, err := get[[]any](ctx, r.client, columns(consumerColumns...), "consumers", r.vhost)
+	byQueue := map[string][]reading.Consumer{}
+	for _, item := range list {
+		detail, _ := item.(Object)
+		queue, _ := detail["queue"].(Object)
+		name, _ := queue["name"].(string)
+		byQueue[name] = append(byQueue[name], reading.ConsumerOf(detail))
+	}
+	for _, q := range lacking {
+		if err == nil {
+			q.Consumers = byQueue[q.name]
+			q.ConsumersRead = true
+		} else if q.needsWork() {
+			q.failure = fmt.Errorf("its consumers cannot be read: %w", err)
+		}
+	}
+}
+
+// found is the answer about a channel or a connection. It is empty if that is hidden or gone.
+type found struct {
+	object Object
+	err    error
+}
+
+// clients is what the broker shows of the consumers' channels and connections, by name.
+type clients struct{ channels, connections map[string]found }
+
+func (r *reader) readClients(ctx context.Context) (c clients) {
+	var channels, connections []string
+	for _, q := range r.where((*queue).needsWork) {
+		for _, consumer := range q.Consumers {
+			channels = append(channels, consumer.ChannelName)
+			connections = append(connections, consumer.Connection)
+		}
+	}
+	var running sync.WaitGroup
+	running.Go(func() { c.channels = r.find(ctx, "channels", channels, channelColumns) })
+	c.connections = r.find(ctx, "connections", connections, connectionColumns)
+	running.Wait()
+	return c
+}
+
+// find reads channels or connections: one by one while that is quick, and else from a listing.
+func (r *reader) find(ctx context.Context, kind string, names, wanted []string) map[string]found {
+	names = distinct(names)
+	answers := make(map[string]found, len(names))
+	var lock sync.Mutex
+	ask := func(ctx context.Context, name string) error {
+		object, err := get[Object](ctx, r.client, nil, kind, name)
+		lock.Lock()
+		defer lock.Unlock()
+		answers[name] = found{object, unlessHidden(err)}
+		return err
+	}
+	if len(names) <= fewClients {
+		names, _ = quickly(ctx, r.client.patience, names, ask)
+	}
+	if len(names) == 0 {
+		return answers
+	}
+	list, err := get[[]any](ctx, r.client, columns(wanted...), "vhosts", r.vhost, kind)
+	if errors.Is(err, ErrInternal) { // one of them may have broken the listing for all
+		each(ctx, names, ask)
+		return answers
+	}
+	listed := map[string]Object{}
+	for _, item := range list {
+		object, _ := item.(Object)
+		name, _ := object["name"].(string)
+		listed[name] = object
+	}
+	for _, name := range names {
+		answers[name] = found{listed[name], unlessHidden(err)}
+	}
+	return answers
+}
+
+func distinct(names []string) []string {
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// describe completes a queue's consumers. A failed request spoils the queue, since half of the
+// evidence could blame the wrong consumer.
+func (c clients) describe(q *queue) {
+	for i := range q.Consumers {
+		consumer := &q.Consumers[i]
+		channel, connection := c.channels[consumer.ChannelName], c.connections[consumer.Connection]
+		if err := cmp.Or(channel.err, connection.err); err != nil {
+			q.failure = fmt.Errorf("the channel or connection of a consumer cannot be read: %w", err)
+		}
+		consumer.Channel = reading.ChannelOf(channel.object)
+		if properties, seen := connection.object["client_properties"].(Object); seen {
+			consumer.Client, _ = properties["product"].(string)
+			consumer.Label, _ = properties["connection_name"].(string)
+		}
+	}
+}
