@@ -96,52 +96,97 @@ func canNotify(n *rules.Notifier) error {
 }
 
 // tryServers checks each program once, and logs in also where a match has no queue yet.
-func tryServers(ctx context.Context, file *rules.File, reports []*decide.Report, progress func(string)) (trials []Trial) {
-	var jobs []remote.Job
-	var lines []int
-	seen, count := map[string]bool{}, map[string]int{}
-	for _, report := range reports {
-		for _, p := range file.Programs(report.Watch) {
-			if id := file.Identity(p); !seen[id] {
-				jobs, lines, seen[id] = append(jobs, jobOf(p)), append(lines, report.Line), true
-				count[p.Server]++
-			}
-		}
+func tryServers(ctx context.Context, file *rules.File, reports []*decide.Report, progress func(string)) []Trial {
+	jobs, lines := programJobs(file, reports)
+	programs := len(jobs)
+	servers := map[string]*serverTrial{}
+	for _, job := range jobs {
+		servers[job.Server] = &serverTrial{}
 	}
 	for _, r := range file.Rules {
 		for _, server := range r.Servers {
-			if r.Enabled && count[server] == 0 {
-				jobs, lines, count[server] = append(jobs, remote.Job{Server: server, Command: "true"}), append(lines, r.Line), 1
+			if r.Enabled && servers[server] == nil {
+				servers[server] = &serverTrial{}
+				jobs = append(jobs, remote.Job{Server: server, Command: "true"})
+				lines = append(lines, r.Line)
 			}
 		}
 	}
-	progress("logging in to " + text.Count(len(count), "server"))
-	failures, noLogin, shown := map[string][]string{}, map[string]error{}, time.Now()
-	for i, err := range remote.Probe(ctx, sshConfig(file), jobs, func(done int) {
+	progress("logging in to " + text.Count(len(servers), "server"))
+	shown := time.Now()
+	checks := remote.Probe(ctx, sshConfig(file), jobs, func(done int) {
 		if time.Since(shown) > 100*time.Millisecond {
-			progress(fmt.Sprintf("checked %d of %d programs on %s", done, len(jobs), text.Count(len(count), "server")))
+			progress(fmt.Sprintf("checked %d of %d programs on %s", done, len(jobs), text.Count(len(servers), "server")))
 			shown = time.Now()
 		}
-	}) {
-		if server := jobs[i].Server; errors.Is(err, remote.ErrUnreachable) {
-			noLogin[server] = err
-		} else if err != nil {
-			failures[server] = append(failures[server], fmt.Sprintf("line %d: %s", lines[i], text.OneLine(err)))
+	})
+	for i, check := range checks {
+		server := servers[jobs[i].Server]
+		server.programs++
+		switch {
+		case errors.Is(check.Err, remote.ErrUnreachable):
+			server.noLogin = check.Err
+		case check.Err != nil:
+			server.failures = append(server.failures, fmt.Sprintf("line %d: %s", lines[i], text.OneLine(check.Err)))
+		case i >= programs:
+			server.finding = loginOnly
+		case check.Partial:
+			server.finding = partlyChecked
 		}
 	}
-	var good []string
-	for _, server := range slices.Sorted(maps.Keys(count)) {
-		switch list := failures[server]; {
-		case noLogin[server] != nil:
-			trials = append(trials, trial(server, noLogin[server], ""))
-		case list != nil:
-			trials = append(trials, Trial{Failed, server, fmt.Sprintf("%d of %s cannot start", len(list), text.Count(count[server], "program")), slices.Compact(list)})
+	return serverTrials(servers)
+}
+
+// programJobs returns a job for each program, and the line of its rule.
+func programJobs(file *rules.File, reports []*decide.Report) (jobs []remote.Job, lines []int) {
+	seen := map[string]bool{}
+	for _, report := range reports {
+		for _, p := range file.Programs(report.Watch) {
+			if id := file.Identity(p); !seen[id] {
+				seen[id] = true
+				jobs = append(jobs, jobOf(p))
+				lines = append(lines, report.Line)
+			}
+		}
+	}
+	return jobs, lines
+}
+
+// What can be said of a server where no fault was found.
+const (
+	allCanStart   = "every program can start"
+	partlyChecked = "commands are only partly checked, and show no fault"
+	loginOnly     = "there is no program to check yet, and the login works"
+)
+
+// serverTrial is what the checks of one server's programs came to.
+type serverTrial struct {
+	programs int
+	noLogin  error
+	failures []string
+	finding  string // empty for allCanStart
+}
+
+func serverTrials(servers map[string]*serverTrial) []Trial {
+	var good, bad []Trial
+	byFinding := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		switch server := servers[name]; {
+		case server.noLogin != nil:
+			bad = append(bad, trial(name, server.noLogin, ""))
+		case server.failures != nil:
+			summary := fmt.Sprintf("%d of %s cannot start", len(server.failures), text.Count(server.programs, "program"))
+			bad = append(bad, Trial{Failed, name, summary, slices.Compact(server.failures)})
 		default:
-			good = append(good, server)
+			finding := cmp.Or(server.finding, allCanStart)
+			byFinding[finding] = append(byFinding[finding], name)
 		}
 	}
-	if len(good) > 0 {
-		trials = slices.Insert(trials, 0, Trial{Grade: Works, Subject: "servers", Text: fmt.Sprintf("every program can start on %d of %d: %s", len(good), len(count), strings.Join(good, ", "))})
+	for _, finding := range []string{allCanStart, partlyChecked, loginOnly} {
+		if names := byFinding[finding]; names != nil {
+			summary := fmt.Sprintf("%s on %d of %d: %s", finding, len(names), len(servers), strings.Join(names, ", "))
+			good = append(good, Trial{Grade: Works, Subject: "servers", Text: summary})
+		}
 	}
-	return trials
+	return append(good, bad...)
 }

@@ -3,7 +3,6 @@
 package remote
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"os/exec"
@@ -78,6 +77,8 @@ func runTrue(b *testing.B, d *dialer, server string) error {
 func BenchmarkProbe5000(b *testing.B) {
 	s, jobs := eighteenServers(b, 5000)
 	for b.Loop() {
-		lab.Must(b, errors.Join(Probe(b.Context(), s.Config, jobs, nil)...))
+		for _, check := range Probe(b.Context(), s.Config, jobs, nil) {
+			lab.Must(b, check.Err)
+		}
 	}
 }

@@ -49,6 +49,28 @@ func TestLocalJobOutlivesProtectAndHoldsNothingOfIt(t *testing.T) {
 	s.await(t, "wrote")
 }
 
+// sudo and systemd set SHELL from the account; cron does not, and then getent is asked.
+func TestLocalAccountWithoutAShell(t *testing.T) {
+	bash := lab.Need(t, "bash", "bash")
+	for _, c := range []struct{ variable, account, profile string }{
+		{"/usr/sbin/nologin", "/usr/sbin/nologin", "sh"},
+		{"/bin/false", "/bin/false", "sh"},
+		{"/bin/sh", "/usr/sbin/nologin", "sh"},
+		{"", "/usr/bin/git-shell", "sh"},
+		{"/bin/rbash", "/bin/rbash", "sh"},
+		{"/gone/zsh", "/gone/zsh", "sh"},
+		{"/bin/sh", bash, "bash"},
+		{bash, "/usr/sbin/nologin", "bash"},
+	} {
+		s := localSite(t)
+		lab.Write(t, filepath.Join(s.home, "getent"), "#!/bin/sh\necho protect:x:999:999::/:"+c.account, 0o755)
+		lab.Write(t, filepath.Join(s.home, ".profile"), "export PROFILE=sh", 0o644)
+		lab.Write(t, filepath.Join(s.home, ".bash_profile"), "export PROFILE=bash", 0o644)
+		s.Env = append(s.Env, "SHELL="+c.variable, "PATH="+s.home+":/usr/bin:/bin")
+		wantOutput(t, s.run(t, s.command("echo $PROFILE")), c.profile)
+	}
+}
+
 func TestSSHNeedsNothingFromTheEnvironment(t *testing.T) {
 	s := siteOf(lab.StartSSHD(t))
 	for _, name := range []string{"PATH", "SHELL", "USER", "LOGNAME"} {

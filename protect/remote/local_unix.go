@@ -8,9 +8,17 @@ import (
 	"syscall"
 )
 
-// Cron sets SHELL to /bin/sh whatever the user's shell is, and sh skips .bash_profile.
-const findShell = `case ${SHELL:-/bin/sh} in /bin/sh) _entry=$(getent passwd "$(id -u)" 2>/dev/null)
-case $_entry in *sh) export SHELL="${_entry##*:}";; esac;; esac; `
+// findShell chooses the shell whose profile is read. Cron sets SHELL to /bin/sh whatever the
+// user's shell is, and sh skips .bash_profile. A service account has nologin or false, which
+// run nothing, so only the shells that are known to take loginText are used.
+const findShell = `_entry=$(getent passwd "$(id -u)" 2>/dev/null)
+for _shell in "${SHELL#/bin/sh}" "${_entry##*:}" /bin/sh; do
+	case ${_shell##*/} in sh | ash | dash | bash | ksh* | mksh | zsh | csh | tcsh | fish)
+		[ -x "$_shell" ] && break
+	esac
+done
+export SHELL="$_shell"
+`
 
 // localShell starts the shell in a session of its own, out of reach of the signals that
 // end protect.

@@ -18,6 +18,7 @@ import (
 
 	"protect/protect/cred"
 	"protect/protect/testkit/lab"
+	"protect/protect/text"
 )
 
 func (s site) wantLogin(t *testing.T) {
@@ -51,7 +52,7 @@ func TestHostKeys(t *testing.T) {
 	sshd := lab.StartSSHD(t)
 	s, name := siteOf(sshd), fmt.Sprintf("[127.0.0.1]:%d ", sshd.Port)
 	followHint := func(err error) {
-		_, fix, _ := strings.Cut(err.Error(), "run: ")
+		_, fix, _ := strings.Cut(text.OneLine(err), "run: ")
 		sh(t, fix)
 		s.wantLogin(t)
 	}
@@ -240,6 +241,9 @@ func TestMuteServersDelayNoOther(t *testing.T) {
 	got := <-results
 	wantError(t, got[0].Err, "no answer within 5s")
 	wantError(t, got[1].Err, "stopped answering")
+	if errors.Is(got[1].Err, ErrUnreachable) || !errors.Is(got[0].Err, ErrUnreachable) {
+		t.Error("only the server where nothing ran is unreachable")
+	}
 	wantOutput(t, got[2], "")
 }
 

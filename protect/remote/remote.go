@@ -13,7 +13,8 @@ import (
 // Local is the server that means this machine, without SSH.
 const Local = "local"
 
-// ErrUnreachable marks the errors of a server that could not be logged in to.
+// ErrUnreachable marks the errors of a server that could not be reached or logged in to.
+// No job is sent before the login is complete, so it is certain that nothing ran.
 var ErrUnreachable = errors.New("cannot log in")
 
 // ErrStillRunning says that a job was not started, because the one that Unless names has not ended.
@@ -43,46 +44,38 @@ type Job struct {
 type Result struct {
 	Output  string // the end of it: printable lines, at most 2 KiB
 	Running bool   // it had not ended when the wait did, and was left running
-	Handle  string // of a job that is Running
 	Err     error  // it could not be started, or it failed
+
+	// Handle names the process that may still be there, for the next job's Unless: this job
+	// if it was not seen to end, or the job's own Unless if it did not start.
+	Handle string
 }
 
 // Run starts all the jobs at once, with one connection to each server, and returns their
 // results in order. It returns when ctx ends at the latest, and never stops a job.
 func Run(ctx context.Context, config Config, jobs []Job) []Result {
-	return onServers(ctx, config, jobs, (*shell).run, func() {})
-}
-
-// Probe logs in and checks that each job could start, but starts none. It tells progress,
-// if not nil, how many jobs are done, one call at a time.
-func Probe(ctx context.Context, config Config, jobs []Job, progress func(done int)) []error {
-	var mu sync.Mutex
-	done := 0
-	results := onServers(ctx, config, jobs, (*shell).probe, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if done++; progress != nil {
-			progress(done)
-		}
-	})
-	errs := make([]error, len(jobs))
-	for i, result := range results {
-		errs[i] = result.Err
+	results := make([]Result, len(jobs))
+	for i, t := range onServers(ctx, config, jobs, (*shell).run, func() {}) {
+		results[i] = t.result
 	}
-	return errs
+	return results
 }
 
 // onServers logs in to all servers in parallel and gives each one's jobs to work.
-func onServers(ctx context.Context, config Config, jobs []Job, work func(*shell, context.Context, []*task), done func()) []Result {
+func onServers(
+	ctx context.Context, config Config, jobs []Job, work func(*shell, context.Context, []*task), done func(),
+) []*task {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel() // closes the connections
-	results, byServer := make([]Result, len(jobs)), map[string][]*task{}
+	all := make([]*task, len(jobs))
+	byServer := map[string][]*task{}
 	for i, job := range jobs {
-		if results[i].Err = job.validate(); results[i].Err != nil {
+		all[i] = &task{Job: job, result: Result{Handle: job.Unless, Err: job.validate()}}
+		if all[i].result.Err != nil {
 			done()
 			continue
 		}
-		byServer[job.Server] = append(byServer[job.Server], &task{Job: job, result: &results[i]})
+		byServer[job.Server] = append(byServer[job.Server], all[i])
 	}
 	dialer := newDialer(config)
 	var servers sync.WaitGroup
@@ -102,5 +95,5 @@ func onServers(ctx context.Context, config Config, jobs []Job, work func(*shell,
 		})
 	}
 	servers.Wait()
-	return results
+	return all
 }

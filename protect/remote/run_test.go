@@ -132,7 +132,7 @@ func TestScriptThatNeverReturnsIsLeftRunning(t *testing.T) {
 		wait, open := s.gate(t)
 		job := s.script(t, "a.sh", "#!/bin/sh\nprintf working\n"+wait+"\nhead -c 3000000 /dev/zero && touch ../wrote", 0o755)
 		job.Timeout = 3 * time.Second
-		if got := s.run(t, job); got != (Result{Output: "working", Running: true}) {
+		if got := s.run(t, job); got != (Result{Output: "working", Running: true, Handle: got.Handle}) {
 			t.Errorf("got %+v", got)
 		}
 		open()

@@ -38,6 +38,7 @@ func TestScriptsAsPeopleSaveThem(t *testing.T) {
 		{"later crlf", "#!/bin/sh\ncd /nowhere\r\nexit 2\r\n", 0o644, "", "CRLF"},
 		{"bom", "\ufeff#!/bin/sh\necho hi", 0o755, "", "byte order mark"},
 		{"utf-16", "\xff\xfe#\x00!\x00/\x00\r\x00\n\x00", 0o755, "", "byte order mark"},
+		{"lost to env", "#!/usr/bin/env no-such-python\n", 0o755, "", "#! line"},
 		{"lost interpreter", "#!/no/such/sh\n", 0o755, "", "#! line"},
 	}
 	everywhere(t, func(t *testing.T, s site) {
@@ -57,11 +58,38 @@ func TestScriptsAsPeopleSaveThem(t *testing.T) {
 	})
 }
 
+// Each script prints what it can see of the way in which it was started.
+func TestScriptsRunAsTheyDoByHand(t *testing.T) {
+	const body = `
+restart() { pkill -f "no-such-program-$$"; echo "$0 $# $1|$2 $(type pkill)" /de[v]; }
+(return 0 2>/dev/null) && echo sourced
+env | grep '^_[a-z]'
+if [[ ${BASH_SOURCE[0]} == "$0" ]]; then restart "$@"; fi
+`
+	everywhere(t, func(t *testing.T, s site) {
+		for _, first := range []string{"#!/bin/bash", "#!/usr/bin/env bash", "#!/bin/bash -u", ""} {
+			job := s.script(t, "a.sh", first+body, 0o755)
+			job.Args = []string{"restart", "two 'words'"}
+			byHand := exec.Command("bash", "--norc", "-c", `./a.sh restart "two 'words'"`)
+			byHand.Dir = filepath.Join(s.home, "exec")
+			byHand.Env = []string{"PATH=/usr/bin:/bin"}
+			want, err := byHand.CombinedOutput()
+			lab.Must(t, err)
+			if !strings.HasPrefix(string(want), "./a.sh 2 restart|") {
+				t.Fatalf("by hand it prints %q", want)
+			}
+			wantOutput(t, s.run(t, job), strings.TrimSpace(string(want)))
+		}
+	})
+}
+
 func TestLoginProfile(t *testing.T) {
 	const posix = "echo welcome; printf 'no newline'; read x; cat; cd /; umask 027; export JAVA_HOME=/opt/java\n"
 	for shell, files := range map[string]map[string]string{
 		"bash": {".bash_profile": posix, ".bashrc": "echo hello; read x"},
 		"dash": {".profile": posix},
+		"ksh":  {".profile": posix},
+		"fish": {".config/fish/config.fish": "echo hello; cd /; umask 027; set -x JAVA_HOME /opt/java"},
 		"zsh":  {".zprofile": posix},
 		"tcsh": {".cshrc": "echo hello; set x = $<\n", ".login": "set y = $<; cd /; umask 027; setenv JAVA_HOME /opt/java\necho $undefined\n"},
 	} {
@@ -77,7 +105,8 @@ func TestLoginProfile(t *testing.T) {
 					lab.Write(t, filepath.Join(s.home, name), text, 0o644)
 				}
 				job := s.script(t, "a.sh", "#!/bin/sh\necho $JAVA_HOME $(umask) $(pwd)", 0o755)
-				results := Run(t.Context(), s.Config, []Job{job, s.command("kill $$; echo deaf")})
+				results := Run(t.Context(), s.Config, []Job{job, s.command("kill $$; echo deaf"), s.queueSaver(awkwardText())})
+				s.wantQueue(t, results[2], awkwardText())
 				wantOutput(t, results[0], "/opt/java 0027 "+s.home+"/exec")
 				wantError(t, results[1].Err, "killed")
 			}
@@ -111,10 +140,8 @@ func TestScriptsThatKillByName(t *testing.T) {
 	for _, c := range []struct{ what, file, text string }{
 		{"pkill", "a.sh", "#!/bin/sh\npkill -f NAME"},
 		{"ps and kill", "a.sh", "#!/bin/sh\n" + byPS},
-		{"own name", "NAME.sh", "#!/bin/sh -e\npkill -f NAME"},
-		{"own name, -9", "NAME.sh", "#!/bin/bash\nset -eu\npkill -9 -f \"$(basename \"$0\" .sh)\""},
-		{"own name, --signal", "NAME.sh", "#!/usr/bin/env bash\npkill --signal KILL --full NAME"},
-		{"own name, no first line", "NAME.sh", "pkill -f NAME -SIGKILL"},
+		{"own name, no first line", "NAME.sh", "pkill -f NAME"},
+		{"own name, skipped", "NAME.sh", "#!/bin/sh\nfor pid in $(exec pgrep -f NAME); do [ $pid = $$ ] || kill $pid; done"},
 		{"command", "", "pkill -f NAME"},
 	} {
 		t.Run(c.what, func(t *testing.T) {
@@ -127,12 +154,13 @@ func TestScriptsThatKillByName(t *testing.T) {
 
 				text := strings.ReplaceAll(c.text, "NAME", name) + "\necho started; touch \"$HOME/killed\""
 				killer := s.command(text)
+				killer.Env = []string{"PROTECT_QUEUE=" + name}
 				if c.file != "" {
 					killer.Command, killer.Path, killer.Script = "", name, strings.ReplaceAll(c.file, "NAME", name)
 					lab.Write(t, filepath.Join(s.home, name, killer.Script), text, 0o755)
 				}
 				lab.Write(t, filepath.Join(s.home, name, "b.sh"), "until [ -e ../killed ] || [ ! -e b.sh ]; do sleep 0.1; done; echo alive", 0o755)
-				sibling := Job{Server: s.server, Path: filepath.Join(s.home, name), Script: "b.sh", Timeout: 20 * time.Second}
+				sibling := Job{Server: s.server, Path: filepath.Join(s.home, name), Script: "b.sh", Env: killer.Env, Timeout: long}
 				results := Run(t.Context(), s.Config, []Job{killer, sibling})
 				wantOutput(t, results[0], "started")
 				wantOutput(t, results[1], "alive")
@@ -147,60 +175,47 @@ func TestScriptsThatKillByName(t *testing.T) {
 func TestScriptThatKillsItselfIsToldWhy(t *testing.T) {
 	everywhere(t, func(t *testing.T, s site) {
 		name := "decoder" + rand.Text()
-		got := s.run(t, s.script(t, name+".sh", "#!/bin/sh\nkill -9 $(pgrep -f "+name+")", 0o755))
+		got := s.run(t, s.script(t, name+".sh", "#!/bin/sh\npkill -f "+name, 0o755))
 		wantError(t, got.Err, "killed", "; a script that kills by name")
 	})
+}
+
+func (s site) systemShell(t *testing.T, command []string) *shell {
+	cmd := exec.Command(lab.Need(t, command[0], command[0]), command[1:]...)
+	cmd.Env = []string{"HOME=" + s.home, "PATH=/usr/bin:/bin", "LC_ALL=C.UTF-8"}
+	stdin, inErr := cmd.StdinPipe()
+	stdout, outErr := cmd.StdoutPipe()
+	lab.Must(t, errors.Join(inErr, outErr, cmd.Start()))
+	sh := newShell(stdin, stdout, long, func() { _ = cmd.Wait() })
+	t.Cleanup(sh.close)
+	return sh
 }
 
 // /bin/sh is bash on Red Hat and busybox on Alpine.
 func TestOtherSystemShells(t *testing.T) {
 	for _, command := range [][]string{{"bash", "--posix"}, {"busybox", "sh"}} {
 		t.Run(command[0], func(t *testing.T) {
-			s, cmd := localSite(t), exec.Command(lab.Need(t, command[0], command[0]), command[1])
-			cmd.Env = []string{"HOME=" + s.home, "PATH=/usr/bin:/bin"}
-			stdin, inErr := cmd.StdinPipe()
-			stdout, outErr := cmd.StdoutPipe()
-			lab.Must(t, errors.Join(inErr, outErr, cmd.Start()))
-			sh := newShell(stdin, stdout, long, func() { _ = cmd.Wait() })
-			defer sh.close()
+			s := localSite(t)
 			wait, open := s.gate(t)
 			defer open()
-			results := make([]Result, 3)
-			sh.run(t.Context(), []*task{
-				{Job: s.script(t, "a.sh", "#!/bin/sh\n("+wait+") & printf '\\306\\n%s' $1", 0o644), result: &results[0]},
-				{Job: s.script(t, "b.sh", "#!/bin/sh\r\n", 0o755), result: &results[1]},
-				{Job: Job{Command: "echo up; " + wait, Timeout: 3 * time.Second}, result: &results[2]},
-			})
-			wantOutput(t, results[0], `\xc6`+"\nrestart")
-			wantError(t, results[1].Err, "CRLF")
-			if results[2] != (Result{Output: "up", Running: true}) {
-				t.Errorf("got %+v", results[2])
+			tasks := []*task{
+				{Job: s.script(t, "a.sh", "#!/bin/sh\n("+wait+") & printf '\\306\\n%s' $1", 0o644)},
+				{Job: s.script(t, "b.sh", "#!/bin/sh\r\n", 0o755)},
+				{Job: Job{Command: "echo up; " + wait, Timeout: 3 * time.Second}},
+				{Job: Job{Command: saveQueue, Env: []string{"PROTECT_QUEUE=" + awkwardText()}, Timeout: long}},
 			}
+			s.systemShell(t, command).run(t.Context(), tasks)
+			wantOutput(t, tasks[0].result, `\xc6`+"\nrestart")
+			wantError(t, tasks[1].result.Err, "CRLF")
+			left := tasks[2].result
+			if left.Output != "up" || !left.Running || left.Err != nil {
+				t.Errorf("got %+v", left)
+			}
+			s.wantQueue(t, tasks[3].result, awkwardText())
+
+			second := &task{Job: Job{Command: "true", Unless: left.Handle, Timeout: long}}
+			s.systemShell(t, command).run(t.Context(), []*task{second})
+			wantError(t, second.result.Err, "still running")
 		})
 	}
-}
-
-func TestProbeChecksAndRunsNothing(t *testing.T) {
-	everywhere(t, func(t *testing.T, s site) {
-		good := s.script(t, "a.sh", "#!/bin/sh\ntouch ../ran", 0o644)
-		noFolder, noScript, dead := good, good, good
-		noFolder.Path, noScript.Script, dead.Server = "/no/where", "b.sh", fmt.Sprint("127.0.0.1:", lab.Port(t))
-		jobs := []Job{noFolder, noScript, s.script(t, "c.sh", "#!/bin/sh\r\n", 0o755), dead, dead, s.command("touch ran")}
-		for len(jobs) < 5000 {
-			jobs = append(jobs, good)
-		}
-		done := 0
-		errs := Probe(t.Context(), s.Config, jobs, func(n int) { done = n })
-		wantError(t, errs[0], "there is no folder /no/where")
-		wantError(t, errs[1], "there is no script ~/exec/b.sh")
-		wantError(t, errs[2], "CRLF")
-		for i, err := range errs {
-			if errors.Is(err, ErrUnreachable) != (i == 3 || i == 4) || i > 4 && err != nil {
-				t.Fatalf("job %d: %v", i, err)
-			}
-		}
-		if _, err := os.Stat(filepath.Join(s.home, "ran")); err == nil || done != len(jobs) {
-			t.Errorf("a job ran, or progress ended at %d", done)
-		}
-	})
 }

@@ -13,17 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"protect/protect/text"
 )
 
-var (
-	//go:embed jobs.sh
-	jobsText string
-	//go:embed spare.sh
-	spareText string
-)
+//go:embed jobs.sh
+var jobsText string
 
 // loginText leads through the user's login shell to a /bin/sh that reads our input. The
 // profile gets no input, except under csh, which allows nothing beside -l. sh, csh and
@@ -117,13 +111,13 @@ func (s *shell) ready(ctx context.Context) error {
 
 // send gives the shell jobs.sh and calls to it. The braces make it read all before it
 // runs any, and leave the rest of the input to the jobs that wait for its end.
-func (s *shell) send(function, separator string, tasks []*task) {
+func (s *shell) send(tasks []*task, call func(Job, int) string, separator string) {
 	calls := make([]string, len(tasks))
 	for i, t := range tasks {
-		calls[i] = t.call(function, i)
+		calls[i] = call(t.Job, i)
 	}
-	s.input <- fmt.Sprintf("{\n_mark=%s _cr='\r' _bom='\ufeff' _bom16='\xff\xfe' _spare=%s\n%s\n%s\nexit\n}\n",
-		s.mark, shellescape.Quote(spareText), jobsText, strings.Join(calls, separator))
+	s.input <- fmt.Sprintf("{\n_mark=%s _cr='\r' _bom='\ufeff' _bom16='\xff\xfe'\n%s\n%s\nexit\n}\n",
+		s.mark, jobsText, strings.Join(calls, separator))
 }
 
 // listen passes replies to their tasks until each one is done or it is time to stop.
@@ -154,18 +148,8 @@ func (s *shell) listen(ctx context.Context, tasks []*task, done func(*task) bool
 	}
 }
 
-func (s *shell) probe(ctx context.Context, tasks []*task) {
-	s.send("probe", "\n", tasks)
-	err := s.listen(ctx, tasks, func(t *task) bool { return t.exited }, func() time.Time { return time.Now().Add(s.patience) })
-	for _, t := range tasks {
-		if !t.exited {
-			t.result.Err = fmt.Errorf("not checked: %w", err)
-		}
-	}
-}
-
 func (s *shell) run(ctx context.Context, tasks []*task) {
-	s.send("job", " |\n", tasks)
+	s.send(tasks, Job.runCall, " |\n")
 	start := time.Now()
 	err := s.listen(ctx, tasks, func(t *task) bool { return t.exited && t.ended }, func() time.Time {
 		return waitEnd(ctx, start, tasks)

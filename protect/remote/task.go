@@ -2,62 +2,28 @@ package remote
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path"
-	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"protect/protect/text"
 )
 
 const (
 	maxOutput = 2048
+	maxHandle = 64
 	convert   = "convert it on the server with dos2unix"
 )
 
 // task is a job and what the server has said about it so far.
 type task struct {
 	Job
-	result *Result
+	result Result
 
 	started, exited, ended bool // ended: its output is complete
+	partial                bool // a probe could not check all of it
 	output                 string
-}
-
-func (j Job) validate() error {
-	switch {
-	case (j.Script == "") == (j.Command == ""):
-		return errors.New("a restart needs either a script or a command")
-	case strings.Contains(j.Path+j.Script+j.Command+strings.Join(j.Args, ""), "\x00"):
-		return errors.New("the path, script, arguments or command hold a zero byte")
-	}
-	return nil
-}
-
-// call returns the shell text that gives the job to a function of jobs.sh.
-func (j Job) call(function string, number int) string {
-	args := []string{function, strconv.Itoa(number), literal(j.Path)}
-	if j.Script == "" {
-		return shellescape.QuoteCommand(append(args, "", j.Command))
-	}
-	script := j.Script
-	if !path.IsAbs(script) {
-		script = "./" + script
-	}
-	return shellescape.QuoteCommand(append(append(args, script), j.Args...))
-}
-
-// literal spells a folder, from the home folder, so that cd cannot take it for an option
-// or look for it in CDPATH.
-func literal(folder string) string {
-	if path.IsAbs(folder) {
-		return folder
-	}
-	return "./" + strings.TrimPrefix(folder+"/", "~/")
 }
 
 // hear takes in one reply of jobs.sh.
@@ -65,16 +31,23 @@ func (t *task) hear(kind, written string) {
 	switch kind {
 	case "started":
 		t.started = true
+		t.result.Handle = text.Shorten(text.Printable(written), maxHandle)
+	case "partial":
+		t.partial = true
 	case "line":
 		t.output = tail(t.output + text.Printable(strings.TrimSuffix(written, "\r")) + "\n")
 	case "end":
 		t.ended = true
 	case "refused":
-		t.exited, t.result.Err = true, t.refusal(written)
+		t.exited = true
+		t.result.Err = t.refusal(written)
 	case "exit":
-		if !t.exited {
-			t.exited, t.result.Err = true, exitError(written)
+		if t.exited {
+			return // it was refused
 		}
+		t.exited = true
+		t.result.Err = exitError(written)
+		t.result.Handle = ""
 	}
 }
 
@@ -87,13 +60,22 @@ func tail(s string) string {
 	return s
 }
 
-func (t *task) refusal(why string) error {
+func (t *task) refusal(reply string) error {
+	why, name, _ := strings.Cut(text.Printable(reply), " ")
 	folder := text.Printable(cmp.Or(t.Path, "~"))
 	script := text.Printable(t.Script)
 	if !path.IsAbs(script) {
 		script = path.Join(folder, script)
 	}
 	switch why {
+	case "running":
+		return ErrStillRunning
+	case "syntax":
+		return fmt.Errorf("the server's shell cannot read the command: %s", name)
+	case "cd":
+		return fmt.Errorf("the command cannot enter the folder %s", name)
+	case "program":
+		return fmt.Errorf("the command starts with %s, which is not there or may not be run", name)
 	case "folder":
 		return fmt.Errorf("there is no folder %s", folder)
 	case "enter":
