@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"protect/protect/pass"
 	"protect/protect/rules"
 	"protect/protect/rules/tomlfile"
 	"protect/protect/text"
@@ -47,7 +46,8 @@ func (a *app) lint(c *cli.Context) error {
 		return err
 	}
 	file, err := rules.Parse(inputName(path), filepath.Dir(path), written)
-	problems, _ := errors.AsType[tomlfile.Problems](err)
+	refusals, _ := errors.AsType[tomlfile.Problems](err)
+	problems := lint.Refusals(refusals)
 	if err == nil {
 		problems = lint.Check(file)
 	} else if problems == nil {
@@ -57,7 +57,7 @@ func (a *app) lint(c *cli.Context) error {
 	if format == "text" {
 		lines = lint.Text(problems, written)
 	}
-	serious := len(slices.DeleteFunc(slices.Clone(problems), func(p tomlfile.Problem) bool { return p.Warning }))
+	serious := lint.Count(problems, lint.Error)
 	counts := text.Count(serious, "error") + ", " + text.Count(len(problems)-serious, "warning")
 	if file != nil {
 		counts = text.Count(len(file.Rules), "rule") + ", " + counts
@@ -73,27 +73,32 @@ func (a *app) lint(c *cli.Context) error {
 	return nil
 }
 
+var liveLabels = map[lint.Severity]string{lint.Fine: "ok", lint.Warning: "warning", lint.Error: "FAILED"}
+
 func (a *app) preflight(c *cli.Context, file *rules.File) (failed error) {
-	trials := pass.Preflight(c.Context, file, a.progress)
+	trials := lint.CheckLive(c.Context, file, a.progress)
 	a.progress("")
-	rows, grades := [][]string{}, map[int]pass.Grade{}
+	rows, grades := [][]string{}, map[int]lint.Severity{}
 	if !c.Bool("all") {
 		trials = oneScreen(trials)
 	}
 	for _, t := range trials {
-		if t.Grade == pass.Failed {
+		if t.Severity == lint.Error {
 			failed = exitCode(1)
 		}
-		grades[len(rows)] = t.Grade
-		row := []string{string(t.Grade), t.Subject}
+		grades[len(rows)] = t.Severity
+		row := []string{liveLabels[t.Severity], t.Subject}
+		if t.Hint != "" {
+			t.Text += "\nhint: " + t.Hint
+		}
 		for line := range strings.SplitSeq(strings.Join(append([]string{t.Text}, t.Details...), "\n  "), "\n") {
 			rows, row = append(rows, append(row, line)), []string{"", ""}
 		}
 	}
 	lines := text.Table(rows)
-	colours := map[pass.Grade]colour{pass.Works: green, pass.Doubted: yellow, pass.Failed: red}
+	colours := map[lint.Severity]colour{lint.Fine: green, lint.Warning: yellow, lint.Error: red}
 	for i, grade := range grades {
-		lines[i] = a.paint(colours[grade], string(grade)) + lines[i][len(grade):]
+		lines[i] = a.paint(colours[grade], liveLabels[grade]) + lines[i][len(liveLabels[grade]):]
 	}
 	if err := a.printLines(lines...); err != nil {
 		return err
@@ -102,7 +107,7 @@ func (a *app) preflight(c *cli.Context, file *rules.File) (failed error) {
 }
 
 // oneScreen shares about 30 lines among the trials.
-func oneScreen(trials []pass.Trial) []pass.Trial {
+func oneScreen(trials []lint.Problem) []lint.Problem {
 	trials = alike(trials)
 	most := min(8, 30/len(trials)-1)
 	for i, t := range trials {
@@ -118,14 +123,14 @@ func oneScreen(trials []pass.Trial) []pass.Trial {
 }
 
 // alike folds failures that differ only in their subject, as when a key is refused on every server.
-func alike(trials []pass.Trial) (folded []pass.Trial) {
+func alike(trials []lint.Problem) (folded []lint.Problem) {
 	first := map[string]int{}
 	for _, t := range trials {
 		host, _, _ := strings.Cut(rules.Host(t.Subject), ":")
 		cause := strings.ReplaceAll(strings.ToLower(t.Text), host, "")
 		i, seen := first[cause]
 		switch {
-		case !seen || t.Grade != pass.Failed || t.Details != nil:
+		case !seen || t.Severity != lint.Error || t.Details != nil:
 			folded, first[cause] = append(folded, t), len(folded)
 		case strings.Contains(folded[i].Text, "\nthe same for "):
 			folded[i].Text += ", " + t.Subject

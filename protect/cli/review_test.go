@@ -13,9 +13,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"protect/protect/pass"
 	"protect/protect/testkit/lab"
 	"protect/protect/testkit/standin"
+	"protect/protect/tools/lint"
 )
 
 func TestReviewScripts(t *testing.T) {
@@ -38,11 +38,11 @@ func TestReviewScripts(t *testing.T) {
 }
 
 func TestEighteenBrokenServersFitOneScreen(t *testing.T) {
-	var refused, incomplete []pass.Trial
+	var refused, incomplete []lint.Problem
 	for i := range 18 {
 		name := fmt.Sprintf("DPC%02d", i+1)
-		refused = append(refused, pass.Trial{Grade: pass.Failed, Subject: name, Text: "cannot log in to " + name + ": key refused\nhint: check it"})
-		incomplete = append(incomplete, pass.Trial{Grade: pass.Failed, Subject: name, Text: "2 cannot start", Details: []string{"a", "b"}})
+		refused = append(refused, lint.Problem{Severity: lint.Error, Subject: name, Text: "cannot log in to " + name + ": key refused\nhint: check it"})
+		incomplete = append(incomplete, lint.Problem{Severity: lint.Error, Subject: name, Text: "2 cannot start", Details: []string{"a", "b"}})
 	}
 	if got := oneScreen(refused); len(got) != 1 || !strings.Contains(got[0].Text, "the same for DPC02, DPC03") {
 		t.Error(got)

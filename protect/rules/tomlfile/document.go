@@ -19,11 +19,10 @@ import (
 
 // Problem is something wrong on one line of a file.
 type Problem struct {
-	File    string
-	Line    int
-	Text    string
-	Hint    string
-	Warning bool
+	File string
+	Line int
+	Text string
+	Hint string
 }
 
 func (p Problem) String() string {

@@ -12,7 +12,6 @@ import (
 	"protect/protect/decide"
 	"protect/protect/rules"
 	"protect/protect/rules/expr"
-	"protect/protect/rules/tomlfile"
 )
 
 //go:embed samples.json
@@ -31,72 +30,62 @@ var samples = sync.OnceValue(func() (list []sample) {
 	return list
 })
 
-func (l linter) expressions(r *rules.Rule) {
-	for _, e := range r.Expressions() {
-		id := e.Key + "\x00" + e.Source
-		problems, done := l.checked[id]
-		if !done {
-			problems = checkExpression(e)
-			l.checked[id] = problems
-		}
-		for _, p := range problems {
-			p.Line = lineOf(r, e.Key)
-			l.found[p] = true
-		}
-	}
-}
-
-var quotedNumber = regexp.MustCompile(`\.(messages\w*|consumers) [<>=!]=? "\d+"`)
-
-func checkExpression(e rules.Expression) (problems []tomlfile.Problem) {
+func doubtfulFields(e rules.Expression) (problems []Problem) {
 	for _, field := range e.Fields {
-		if meant, misspelt := rules.Misspelt(field); misspelt {
+		meant, misspelt := rules.Misspelt(field)
+		switch {
+		case misspelt:
 			hint := "protect query QUEUE . shows the fields"
 			if meant != "" {
 				hint = fmt.Sprintf("did you mean %s?", meant)
 			}
-			problems = append(problems, tomlfile.Problem{Text: fmt.Sprintf("%s reads %s, which no RabbitMQ has", e.Key, field), Hint: hint})
-		} else if field[0] == "backing_queue_status" {
-			problems = append(problems, tomlfile.Problem{Warning: true,
-				Text: fmt.Sprintf("%s reads %s, which quorum queues lack and is gone from RabbitMQ 3.13 on", e.Key, field),
-				Hint: "to notice a queue that stops receiving, set silent_after and leave arrivals out"})
+			problems = append(problems, errorAt(0, hint, "%s reads %s, which no RabbitMQ has", e.Key, field))
+		case field[0] == "backing_queue_status":
+			problems = append(problems, warningAt(0, "to notice a queue that stops receiving, set silent_after and leave arrivals out",
+				"%s reads %s, which quorum queues lack and is gone from RabbitMQ 3.13 on", e.Key, field))
 		}
-	}
-	if quotedNumber.MatchString(e.Canonical) {
-		problems = append(problems, tomlfile.Problem{Text: e.Key + " compares a number with text, so its answer never changes", Hint: "write the number without quotes"})
-	}
-	if slices.ContainsFunc(problems, func(p tomlfile.Problem) bool { return !p.Warning }) {
-		return problems
-	}
-	if p := tryOnSamples(e); p != nil && (!p.Warning || len(problems) == 0) {
-		problems = append(problems, *p)
 	}
 	return problems
 }
 
-// tryOnSamples gives an error for an expression that cannot work, and a warning for one that
-// fails on some kinds of queue, or reads what the samples lack.
-func tryOnSamples(e rules.Expression) *tomlfile.Problem {
-	var first *tomlfile.Problem
-	worked, hadItsFields := false, false
+var quotedNumber = regexp.MustCompile(`\.(messages\w*|consumers) [<>=!]=? "\d+"`)
+
+func quotedNumbers(e rules.Expression) []Problem {
+	if !quotedNumber.MatchString(e.Canonical) {
+		return nil
+	}
+	return []Problem{errorAt(0, "write the number without quotes", "%s compares a number with text, so its answer never changes", e.Key)}
+}
+
+// resultOnSamples gives an error for an expression that cannot work, and a warning for one that
+// fails on some kinds of queue.
+func resultOnSamples(e rules.Expression) []Problem {
+	var failures []string
+	hadItsFields := false
 	for _, s := range samples() {
-		err := try(e, s.Queue)
-		if worked = worked || err == nil; err == nil {
-			continue
-		}
-		hadItsFields = hadItsFields || !slices.ContainsFunc(e.Fields, func(f expr.Field) bool { value, _ := f.In(s.Queue); return value == nil })
-		if first == nil {
-			first = &tomlfile.Problem{Text: fmt.Sprintf("%s, tried on %s, %v", e.Key, s.Kind, err), Warning: true,
-				Hint: "such a queue would be unknown; give absent fields a value, as in (.message_stats.ack // 0), and use any() or all() on lists"}
+		if err := try(e, s.Queue); err != nil {
+			failures = append(failures, fmt.Sprintf("%s, tried on %s, %v", e.Key, s.Kind, err))
+			hadItsFields = hadItsFields || len(nullFields(e, s.Queue)) == 0
 		}
 	}
-	if first != nil && !worked && hadItsFields {
-		first.Warning, first.Hint = false, "it must give one true or false, as in .messages > 10"
-		if e.Number {
-			first.Hint = "it must give one number, as in .message_stats.ack"
-		}
+	neverWorks := len(failures) == len(samples()) && hadItsFields
+	switch {
+	case neverWorks && e.Number:
+		return []Problem{errorAt(0, "it must give one number, as in .message_stats.ack", "%s", failures[0])}
+	case neverWorks:
+		return []Problem{errorAt(0, "it must give one true or false, as in .messages > 10", "%s", failures[0])}
+	case len(failures) > 0 && len(doubtfulFields(e)) == 0: // else that check names the cause
+		const hint = "such a queue would be unknown; give absent fields a value, as in (.message_stats.ack // 0), and use any() or all() on lists"
+		return []Problem{warningAt(0, hint, "%s", failures[0])}
 	}
-	return first
+	return nil
+}
+
+func nullFields(e rules.Expression, queue map[string]any) []expr.Field {
+	return slices.DeleteFunc(slices.Clone(e.Fields), func(f expr.Field) bool {
+		value, _ := f.In(queue)
+		return value != nil
+	})
 }
 
 func try(e rules.Expression, queue map[string]any) error {

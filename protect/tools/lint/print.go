@@ -10,18 +10,11 @@ import (
 	"protect/protect/text"
 )
 
-func level(p tomlfile.Problem) string {
-	if p.Warning {
-		return "warning"
-	}
-	return "error"
-}
-
 // Text writes problems for a person, each with its line of the file's text.
-func Text(problems tomlfile.Problems, written string) (lines []string) {
+func Text(problems []Problem, written string) (lines []string) {
 	source := strings.Split(written, "\n")
 	for _, p := range problems {
-		lines = append(lines, text.Printable(fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, level(p), p.Text)))
+		lines = append(lines, text.Printable(fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Severity, p.Text)))
 		for i := p.Line; i >= 1 && i <= min(p.Line+1, len(source)); i++ {
 			line, _, _ := strings.Cut(strings.TrimSpace(source[i-1]), "\r")
 			if shown := quotable(line); shown != "" {
@@ -58,7 +51,7 @@ func quotable(line string) string {
 }
 
 // GitHub writes problems as annotations for GitHub Actions.
-func GitHub(problems tomlfile.Problems) (lines []string) {
+func GitHub(problems []Problem) (lines []string) {
 	message := strings.NewReplacer("%", "%25", "\n", "%0A")
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	for _, p := range problems {
@@ -66,7 +59,7 @@ func GitHub(problems tomlfile.Problems) (lines []string) {
 		if p.Hint != "" {
 			written += "\nhint: " + text.Printable(p.Hint)
 		}
-		lines = append(lines, fmt.Sprintf("::%s file=%s,line=%d::%s", level(p), property.Replace(text.Printable(p.File)), p.Line, message.Replace(written)))
+		lines = append(lines, fmt.Sprintf("::%s file=%s,line=%d::%s", p.Severity, property.Replace(text.Printable(p.File)), p.Line, message.Replace(written)))
 	}
 	return lines
 }
