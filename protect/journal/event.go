@@ -61,9 +61,14 @@ type Event struct {
 	Queue    string    `json:"queue,omitempty"`
 	Messages *int64    `json:"messages,omitempty"`
 	Server   string    `json:"server,omitempty"`
-	Shared   []string  `json:"shared,omitempty"`  // restart: other stalled queues of the same program
-	Seconds  int64     `json:"seconds,omitempty"` // resolved: how long since the event that ended
-	File     string    `json:"file,omitempty"`    // send and receive
+	Shared   []string  `json:"shared,omitempty"`   // restart: other stalled queues of the same program
+	Seconds  int64     `json:"seconds,omitempty"`  // resolved: how long since the event that ended
+	File     string    `json:"file,omitempty"`     // send and receive
+	Station  string    `json:"station,omitempty"`  // receive: who sent the file
+	Role     string    `json:"role,omitempty"`     // receive: main or backup
+	Type     string    `json:"type,omitempty"`     // receive: the data code
+	Size     int64     `json:"size,omitempty"`     // receive: in bytes
+	DelayMS  *int64    `json:"delay_ms,omitempty"` // receive: since the file landed at the station
 	Reason   string    `json:"reason,omitempty"`
 	Output   string    `json:"output,omitempty"`
 	Evidence *Evidence `json:"evidence,omitempty"` // restart
