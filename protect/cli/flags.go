@@ -12,6 +12,7 @@ import (
 func flagsFirst(program *cli.App, args []string) (ordered []string, name string) {
 	var command *cli.Command
 	var flags, plain []string
+	wantsHelp := false
 	for rest := args[1:]; len(rest) > 0; {
 		arg := rest[0]
 		rest = rest[1:]
@@ -20,6 +21,7 @@ func flagsFirst(program *cli.App, args []string) (ordered []string, name string)
 			plain, rest = append(plain, rest...), nil
 		case len(arg) > 1 && arg[0] == '-':
 			flags = append(flags, arg)
+			wantsHelp = wantsHelp || arg == "--help" || arg == "-h"
 			if !takesValue(program, strings.TrimLeft(arg, "-")) {
 				continue
 			}
@@ -40,7 +42,7 @@ func flagsFirst(program *cli.App, args []string) (ordered []string, name string)
 	if command == nil {
 		return args, ""
 	}
-	if slices.Contains(flags, "--help") || slices.Contains(flags, "-h") {
+	if wantsHelp {
 		return []string{args[0], command.Name, "--help"}, command.Name
 	}
 	return slices.Concat([]string{args[0], command.Name}, flags, []string{"--"}, plain), command.Name
