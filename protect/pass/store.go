@@ -22,7 +22,7 @@ const (
 
 // State is the content of the state file.
 type State struct {
-	Version int `json:"version"`
+	state.Header
 	decide.Memory
 	Outbox notify.Outbox `json:"pending,omitempty"`
 	// Unlogged is saved before anything is done, so that a crash leaves no decision unexplained.
@@ -70,8 +70,7 @@ func openStore(file *rules.File, wait time.Duration) (*store, error) {
 }
 
 func (s *store) save() error {
-	s.Version = stateVersion
-	return state.Save(s.file.State, s.State)
+	return state.Save(s.file.State, stateVersion, s.State)
 }
 
 // log moves the unlogged events to the log, and saves.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/moby/sys/atomicwriter"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"protect/protect/text"
 )
@@ -17,9 +19,19 @@ import (
 // ErrDamaged says that a state file does not parse.
 var ErrDamaged = errors.New("damaged")
 
-// Load reads the JSON file at path into the value that into points to. No file leaves
-// the value as it is. A file whose "version" is above version is refused.
-func Load[T any](path string, version int, into *T) error {
+// Header is embedded in what a state file holds.
+type Header struct {
+	Version int `json:"version"`
+}
+
+func (h *Header) header() *Header { return h }
+
+// Stored is a pointer to a struct that embeds Header.
+type Stored interface{ header() *Header }
+
+// Load reads the JSON file at path. No file leaves the value as it is. A file whose version is
+// above version is refused.
+func Load(path string, version int, into Stored) error {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -27,26 +39,26 @@ func Load[T any](path string, version int, into *T) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the state: %w", err)
 	}
-	var head struct{ Version int }
-	err = json.Unmarshal(data, &head)
-	switch {
-	case head.Version > version:
-		return text.Hint(fmt.Errorf("%s has format version %d and this protect knows only up to %d", path, head.Version, version),
-			"a newer protect wrote it; upgrade this one")
-	case err == nil && head.Version < 1:
-		err = errors.New("it has no version")
-	case err == nil:
-		err = json.Unmarshal(data, into)
+	err = fastjson.Unmarshal(data, into)
+	if err != nil { // a newer format need not fit the value, and must not be taken for damage
+		err = cmp.Or(json.Unmarshal(data, into.header()), err)
 	}
-	if err != nil {
+	switch found := into.header().Version; {
+	case found > version:
+		return text.Hint(fmt.Errorf("%s has format version %d and this protect knows only up to %d", path, found, version),
+			"a newer protect wrote it; upgrade this one")
+	case err != nil:
 		return fmt.Errorf("%s is %w: %w", path, ErrDamaged, err)
+	case found < 1:
+		return fmt.Errorf("%s is %w: it has no version", path, ErrDamaged)
 	}
 	return nil
 }
 
 // Save writes value as JSON. The caller holds the lock.
-func Save[T any](path string, value *T) error {
-	data, err := json.Marshal(value)
+func Save(path string, version int, value Stored) error {
+	value.header().Version = version
+	data, err := json.Marshal(value) // the faster library ignores omitzero
 	if err == nil {
 		removeLeftovers(path)
 		err = WriteFile(path, append(data, '\n'))
