@@ -34,12 +34,17 @@ func subjectOf(file *rules.File, e journal.Event) string {
 // eventLines writes events for people, with the script's output below those that withOutput picks.
 func eventLines(file *rules.File, events []journal.Event, withOutput ...journal.Kind) (lines []string) {
 	for _, e := range events {
-		lines = append(lines, text.Printable(fmt.Sprintf("%s %s: %s", e.Event, subjectOf(file, e), e.Reason)))
-		if e.Output != "" && slices.Contains(withOutput, e.Event) {
-			for line := range strings.SplitSeq(strings.TrimRight(e.Output, "\n"), "\n") {
-				lines = append(lines, "  | "+text.Printable(line))
-			}
+		lines = append(lines, text.Printable(fmt.Sprintf("%s %s: %s", e.Title(), subjectOf(file, e), e.Reason)))
+		if slices.Contains(withOutput, e.Event) {
+			lines = append(lines, outputLines("  ", e.Output)...)
 		}
+	}
+	return lines
+}
+
+func outputLines(indent, output string) (lines []string) {
+	for line := range strings.Lines(strings.TrimRight(output, "\n")) {
+		lines = append(lines, indent+"| "+text.Printable(strings.TrimRight(line, "\r\n")))
 	}
 	return lines
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"protect/protect/journal"
+	"protect/protect/rules"
 	"protect/protect/text"
 	"protect/protect/tools/report"
 )
@@ -22,41 +23,34 @@ const reportRows = 20
 
 func (a *app) historyCommands() []*cli.Command {
 	return []*cli.Command{{
-		Name: "report", Usage: "rank queues and servers by their incidents in the log", Action: a.report,
-		Flags: []cli.Flag{
-			rulesFlag(), jsonFlag(), toggle("csv", "print CSV"),
+		Name: "report", Usage: "rank queues and servers by their incidents, or tell one queue's story",
+		ArgsUsage: "[QUEUE]", Action: a.report,
+		Flags: placeFlags(
+			jsonFlag(), toggle("csv", "print CSV"),
 			&cli.StringFlag{Name: "since", Value: "7d", Usage: "start `WHEN`: a time ago, or a date such as 2027-01-31"},
-		},
+		),
 	}}
 }
 
 func (a *app) report(c *cli.Context) error {
-	if err := arguments(c, 0, 0); err != nil {
+	if err := checkReportUsage(c); err != nil {
 		return err
-	}
-	if c.Bool("json") && c.Bool("csv") {
-		return usage(errors.New("give either --json or --csv"))
 	}
 	file, err := loadRules(c)
 	if err != nil {
 		return err
 	}
 	now := time.Now().Truncate(time.Second)
-	since, err := time.ParseInLocation(time.DateOnly, c.String("since"), file.Timezone)
-	if err != nil {
-		ago, err := text.ParseDuration(c.String("since"))
-		if err != nil {
-			return usage(fmt.Errorf("--since: %w, nor a date such as 2027-01-31", err))
-		}
-		since = now.Add(-ago)
-	}
-	tally := report.New(since, file.Timezone)
-	warnings, err := journal.Read(file.Log, tally.Add)
+	since, err := parseSince(c.String("since"), now, file.Timezone)
 	if err != nil {
 		return err
 	}
-	for _, warning := range warnings {
-		a.printError(errors.New("warning: " + warning))
+	if c.Args().Present() {
+		return a.story(c, file, since, now)
+	}
+	tally := report.New(since, file.Timezone)
+	if err := a.readLog(file, tally.Add); err != nil {
+		return err
 	}
 	switch report := tally.Report(now); {
 	case c.Bool("json"):
@@ -66,6 +60,39 @@ func (a *app) report(c *cli.Context) error {
 	default:
 		return a.printLines(reportLines(report)...)
 	}
+}
+
+func checkReportUsage(c *cli.Context) error {
+	switch hasQueue := c.Args().Present(); {
+	case c.Bool("json") && c.Bool("csv"):
+		return usage(errors.New("give either --json or --csv"))
+	case hasQueue && c.Args().First() == "":
+		return usage(errors.New("the queue's name is empty"))
+	case hasQueue && c.Bool("csv"):
+		return usage(text.Hint(errors.New("one queue's story has no CSV form"), "use --json"))
+	case !hasQueue && (c.IsSet("broker") || c.IsSet("vhost")):
+		return usage(errors.New("--broker and --vhost need a QUEUE"))
+	}
+	return arguments(c, 0, 1)
+}
+
+func parseSince(given string, now time.Time, zone *time.Location) (time.Time, error) {
+	if date, err := time.ParseInLocation(time.DateOnly, given, zone); err == nil {
+		return date, nil
+	}
+	ago, err := text.ParseDuration(given)
+	if err != nil {
+		return time.Time{}, usage(fmt.Errorf("--since: %w, nor a date such as 2027-01-31", err))
+	}
+	return now.Add(-ago), nil
+}
+
+func (a *app) readLog(file *rules.File, visit func(journal.Event)) error {
+	warnings, err := journal.Read(file.Log, visit)
+	for _, warning := range warnings {
+		a.printError(errors.New("warning: " + warning))
+	}
+	return err
 }
 
 func reportLines(r report.Report) []string {

@@ -1,11 +1,7 @@
 // Package journal defines events, writes the JSON Lines log and reads it back.
 package journal
 
-import (
-	"slices"
-	"strings"
-	"time"
-)
+import "time"
 
 // Cause says why an event happened, for programs. Its reason says the same for people.
 type Cause string
@@ -37,17 +33,11 @@ const (
 	NotExpected  Cause = "not_expected" // a queue or a consumer has been gone for a day
 )
 
+// RanNothing reports whether a restart failed before it touched the program.
+func (c Cause) RanNothing() bool { return c == Unreachable || c == StillRunning }
+
 // HealthyFor is how long a queue must stay healthy before its last restart counts as having helped.
 const HealthyFor = 30 * time.Minute
-
-// The reason of a Resolved ends in one of these when the finding is over but nothing recovered.
-// They are part of the log's format.
-const (
-	Unwatched   = "no rule watches the queue now"
-	RuleChanged = "the rule has changed"
-	Gone        = "the queue is gone"
-	GoneForGood = "the queue has been gone for a day and is no longer expected"
-)
 
 // Event is one line of the log. An event about a whole broker has no Queue.
 type Event struct {
@@ -55,7 +45,7 @@ type Event struct {
 	Event    Kind      `json:"event"`
 	Of       Kind      `json:"of,omitempty"` // resolved: the event that ended
 	Cause    Cause     `json:"cause,omitempty"`
-	Name     string    `json:"name,omitempty"` // alert: the NAME of alerts.NAME
+	Name     string    `json:"name,omitempty"` // alert: the NAME of alerts.NAME; unprotected: what is in trouble
 	Broker   string    `json:"broker,omitempty"`
 	Vhost    string    `json:"vhost,omitempty"`
 	Queue    string    `json:"queue,omitempty"`
@@ -72,6 +62,9 @@ type Event struct {
 	Reason   string    `json:"reason,omitempty"`
 	Output   string    `json:"output,omitempty"`
 	Evidence *Evidence `json:"evidence,omitempty"` // restart
+
+	// FirstRelease is set by Read on a line that was written without its cause.
+	FirstRelease bool `json:"-"`
 }
 
 // Evidence is what the broker showed before a restart destroyed it.
@@ -92,9 +85,16 @@ type Holder struct {
 	Redelivered *int64 `json:"redelivered,omitempty"`
 }
 
-// Recovered reports whether a Resolved is good news.
-func (e Event) Recovered() bool {
-	return !slices.ContainsFunc([]string{Unwatched, RuleChanged, Gone, GoneForGood}, func(why string) bool { return strings.HasSuffix(e.Reason, why) })
+// Title is the event's kind as people read it. A finding that is over without a recovery is not
+// called resolved.
+func (e Event) Title() string {
+	switch {
+	case e.Event != Resolved, e.Cause == Recovery, e.Cause == "":
+		return string(e.Event)
+	case e.Cause == NotWatched:
+		return "no longer watched"
+	}
+	return "closed without recovery"
 }
 
 // Notice is an event that people are told of.

@@ -39,7 +39,7 @@ func Read(path string, visit func(Event)) (warnings []string, err error) {
 	}
 	slices.SortStableFunc(paths, func(a, b string) int { return starts[a].Compare(starts[b]) })
 	for _, path := range paths {
-		skipped, err := readFile(path, lines, func(e Event) bool { visit(e); return true })
+		skipped, err := readFile(path, lines, func(e Event) bool { visit(withCause(e)); return true })
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the log: %w", err)
 		}

@@ -3,7 +3,6 @@ package report
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"protect/protect/journal"
@@ -27,7 +26,8 @@ type queueID struct{ broker, vhost, name string }
 type queue struct {
 	row   *Row
 	open  []*incident
-	round *round // the latest, until it is judged
+	round *round // the latest
+	trial *round // the latest that touched the program, until it is judged
 }
 
 type incident struct {
@@ -41,7 +41,10 @@ type incident struct {
 type round struct {
 	time        time.Time
 	ran, failed []*Row // rows with a restart that ran; rows whose restarts all failed
-	judged      bool   // false for a restart by hand of a queue that was not stalled
+
+	judged     bool          // false for a restart by hand of a queue that was not stalled
+	healthyFor time.Duration // how long the queue must stay healthy for the round to have helped
+	recovered  time.Time     // zero while the stall lasts
 }
 
 // New counts what began at or after since. Hours are those of zone.
@@ -52,10 +55,6 @@ func New(since time.Time, zone *time.Location) *Tally {
 // Add takes the next event.
 func (t *Tally) Add(e journal.Event) {
 	switch e.Event {
-	case journal.Stalled, journal.Lagging, journal.Silent, journal.Unforwarded, journal.Alert, journal.Missing, journal.Unknown:
-		if e.Broker != "" || e.Queue != "" {
-			t.begin(t.queue(e, e.Queue), e)
-		}
 	case journal.Resolved:
 		if q := t.queues[queueID{e.Broker, e.Vhost, e.Queue}]; q != nil {
 			t.resolve(q, e)
@@ -64,6 +63,10 @@ func (t *Tally) Add(e journal.Event) {
 		t.restart(t.queue(e, e.Queue), e, true)
 		for _, name := range e.Shared {
 			t.restart(t.queue(e, name), e, false)
+		}
+	default:
+		if e.Event.Has(journal.IsIncident) && (e.Broker != "" || e.Queue != "") {
+			t.begin(t.queue(e, e.Queue), e)
 		}
 	}
 }
@@ -117,13 +120,20 @@ func (t *Tally) count(in *incident, rows ...*Row) {
 }
 
 func (t *Tally) begin(q *queue, e journal.Event) {
-	if old := q.find(e.Event, e.Name); old != nil { // its end was lost, with the state or in a torn line
-		if q.close(old); e.Event == journal.Stalled {
-			q.round = nil
-		}
+	q.creditIfHealthy(e.Time)
+	old := q.find(e.Event, e.Name)
+	if old != nil { // its end was lost, with the state or in a torn line
+		q.close(old)
+	}
+	switch {
+	case e.Event == journal.Stalled && q.healing():
+		q.judge(false)
+	case e.Event == journal.Stalled && old != nil, e.Event == journal.Missing && q.healing():
+		q.forgetRestarts()
 	}
 	in := &incident{kind: e.Event, name: e.Name, start: e.Time}
-	if q.open = append(q.open, in); in.kind != journal.Unknown {
+	q.open = append(q.open, in)
+	if in.kind != journal.Unknown {
 		t.count(in, q.row, t.total)
 	}
 }
@@ -135,20 +145,23 @@ func (t *Tally) countIfLasting(q *queue, in *incident, until time.Time) {
 }
 
 func (t *Tally) resolve(q *queue, e journal.Event) {
-	recovered := e.Recovered()
+	recovered := e.Cause == journal.Recovery
 	switch {
-	case e.Of != journal.Stalled:
-	case recovered:
-		q.judge(true)
-	default:
+	case e.Of != journal.Stalled, q.healing(): // a line can be written twice
+	case recovered && q.trial != nil:
 		q.round = nil
+		q.trial.recovered = e.Time
+		q.creditIfHealthy(e.Time)
+	default:
+		q.forgetRestarts()
 	}
 	in := q.find(e.Of, e.Name)
 	if in == nil {
 		return
 	}
 	t.countIfLasting(q, in, e.Time)
-	if q.close(in); !recovered {
+	q.close(in)
+	if !recovered {
 		return
 	}
 	seconds := e.Seconds
@@ -170,10 +183,7 @@ func (t *Tally) restart(q *queue, e journal.Event, named bool) {
 	if e.Event == journal.WouldRestart { // a trial shows which servers fail, and judges nothing
 		return
 	}
-	if q.round == nil || !q.round.time.Equal(e.Time) {
-		q.judge(false)
-		q.round = &round{time: e.Time, judged: stall != nil || !strings.HasPrefix(e.Reason, "by hand")}
-	}
+	q.join(e, stall != nil)
 	if e.Time.Before(t.since) {
 		return
 	}
@@ -181,6 +191,28 @@ func (t *Tally) restart(q *queue, e journal.Event, named bool) {
 	if named {
 		q.round.add(t.server(e.Server), e.Event)
 		q.round.add(t.total, e.Event)
+	}
+}
+
+// join makes the restart part of the queue's latest round. A new round that touches the program
+// ends the trial of the one before.
+func (q *queue) join(e journal.Event, stalled bool) {
+	if q.round == nil || !q.round.time.Equal(e.Time) {
+		q.round = &round{time: e.Time, judged: stalled || e.Cause != journal.ByHand, healthyFor: journal.HealthyFor}
+	}
+	if e.FirstRelease { // it took any recovery as proof, and its logs keep their figures
+		q.round.healthyFor = 0
+	}
+	if e.Cause.RanNothing() || q.trial == q.round {
+		return
+	}
+	q.creditIfHealthy(e.Time)
+	if q.healing() { // nothing says that the earlier round failed
+		q.trial = nil
+	}
+	q.judge(false)
+	if q.round.judged {
+		q.trial = q.round
 	}
 }
 
@@ -202,23 +234,37 @@ func (r *round) add(row *Row, outcome journal.Kind) {
 	}
 }
 
+// healing reports whether the stall has ended, but not for long enough to judge the last round.
+func (q *queue) healing() bool { return q.trial != nil && !q.trial.recovered.IsZero() }
+
+func (q *queue) creditIfHealthy(now time.Time) {
+	if q.healing() && now.Sub(q.trial.recovered) >= q.trial.healthyFor {
+		q.judge(true)
+	}
+}
+
 func (q *queue) judge(helped bool) {
-	if q.round != nil && q.round.judged {
-		for _, row := range q.round.ran {
-			if helped {
-				row.Helped++
-			} else {
-				row.NotHelped++
-			}
+	if q.trial == nil {
+		return
+	}
+	for _, row := range q.trial.ran {
+		if helped {
+			row.Helped++
+		} else {
+			row.NotHelped++
 		}
 	}
-	q.round = nil
+	q.trial = nil
 }
+
+// forgetRestarts leaves the last round unjudged.
+func (q *queue) forgetRestarts() { q.round, q.trial = nil, nil }
 
 // Report ends the tally.
 func (t *Tally) Report(now time.Time) Report {
 	var queues []*Row
 	for _, q := range t.queues {
+		q.creditIfHealthy(now)
 		for _, in := range q.open {
 			t.countIfLasting(q, in, now)
 		}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,21 +10,35 @@ import (
 	"time"
 
 	"protect/protect/journal"
+	"protect/protect/testkit/lab"
 )
 
-// play reads "MINUTE EVENT QUEUE[+SHARED] [SERVER or OF] [REASON]; …". The period is minutes 0 to 100.
-func play(log string) string {
-	start := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-	tally := New(start, time.UTC)
+var start = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// readBack writes "MINUTE EVENT[:CAUSE] QUEUE[+SHARED] [SERVER or OF] [REASON]; …" to a log, and reads it.
+func readBack(t *testing.T, log string, visit func(journal.Event)) {
+	var events []journal.Event
 	for line := range strings.SplitSeq(log, ";") {
 		fields := append(strings.Fields(line), "")
 		minute, _ := strconv.Atoi(fields[0])
+		kind, cause, _ := strings.Cut(fields[1], ":")
 		queues := strings.Split(fields[2], "+")
-		tally.Add(journal.Event{
-			Time: start.Add(time.Duration(minute) * time.Minute), Event: journal.Kind(fields[1]), Broker: "b", Queue: queues[0], Shared: queues[1:],
+		events = append(events, journal.Event{
+			Time: start.Add(time.Duration(minute) * time.Minute), Event: journal.Kind(kind), Cause: journal.Cause(cause),
+			Broker: "b", Queue: queues[0], Shared: queues[1:],
 			Server: fields[3], Of: journal.Kind(fields[3]), Reason: strings.TrimSpace(strings.Join(fields[4:], " ")),
 		})
 	}
+	path := filepath.Join(t.TempDir(), "log")
+	lab.Must(t, journal.Append(path, events))
+	_, err := journal.Read(path, visit)
+	lab.Must(t, err)
+}
+
+// play reports on minutes 0 to 100. A row is NAME INCIDENTS/OPEN RESTARTS=HELPED+NOT+FAILED MEDIAN WORST.
+func play(t *testing.T, log string) string {
+	tally := New(start, time.UTC)
+	readBack(t, log, tally.Add)
 	report := tally.Report(start.Add(100 * time.Minute))
 	var rows []string
 	for _, r := range slices.Concat(report.Queues, report.Servers) {
@@ -36,8 +51,33 @@ func play(log string) string {
 	return strings.Join(rows, "; ")
 }
 
-func TestTally(t *testing.T) {
-	// A row is NAME INCIDENTS/OPEN RESTARTS=HELPED+NOT+FAILED MEDIAN WORST.
+func TestARestartHelpsOnlyIfTheQueueStaysHealthy(t *testing.T) {
+	const hang, cured = "0 stalled:no_progress q; 0 restart:no_progress q A; ", "1 resolved:recovered q stalled; "
+	for _, c := range [][3]string{
+		{"it stays healthy", hang + cured + "2 backlog q; 3 resolved:recovered q backlog", "1=1+0+0"},
+		{"it hangs again after 29 minutes", hang + cured + "30 stalled:no_progress q", "1=0+1+0"},
+		{"it hangs again after 30 minutes", hang + cured + "31 stalled:no_progress q", "1=1+0+0"},
+		{"it is too early to say", hang + "71 resolved:recovered q stalled", "1=0+0+0"},
+		{"it is just late enough", hang + "70 resolved:recovered q stalled", "1=1+0+0"},
+		{"only the last of two", hang + cured + "4 stalled:no_progress q; 4 restart:no_progress q A; 5 resolved:recovered q stalled", "2=1+1+0"},
+		{"a line written twice", hang + cured + "1 resolved:recovered q stalled", "1=1+0+0"},
+		{"the queue is deleted meanwhile", hang + cured + "9 missing q", "1=0+0+0"},
+		{"a person restarts it meanwhile", hang + cured + "9 restart:by_hand q A", "2=0+0+0"},
+		{"a person restarts it later", hang + cured + "40 restart:by_hand q A", "2=1+0+0"},
+		{"the next try reached no server", hang + "2 restart_failed:unreachable q A; 3 resolved:recovered q stalled", "2=1+0+1"},
+		{"the script was still at work", hang + "2 restart_failed:still_running q A; 3 resolved:recovered q stalled", "2=1+0+1"},
+		{"the next try ran and failed", hang + "2 restart_failed:script_failed q A; 3 resolved:recovered q stalled", "2=0+1+1"},
+		{"its rule went away", hang + "1 resolved:unwatched q stalled", "1=0+0+0"},
+		{"the reason is not read", hang + "1 resolved:recovered q stalled the queue is gone", "1=1+0+0"},
+		{"a restart before the upgrade", "0 stalled q; 0 restart q A; " + cured + "5 stalled:no_progress q", "1=1+0+0"},
+	} {
+		if got := strings.Fields(play(t, c[1]))[2]; strings.TrimSuffix(got, ";") != c[2] {
+			t.Errorf("%s: got %s, want %s", c[0], got, c[2])
+		}
+	}
+}
+
+func TestLinesOfTheFirstRelease(t *testing.T) {
 	for _, c := range [][3]string{
 		{"the second round helps", "0 stalled q; 0 restart q A; 0 restart q B; 2 restart q A; 2 not_helping q; 3 resolved q stalled; 3 resolved q not_helping",
 			"q 1/0 2=1+1+0 180s 180s; A 1/0 2=1+1+0 180s 180s; B 1/0 1=0+1+0 180s 180s"},
@@ -62,7 +102,7 @@ func TestTally(t *testing.T) {
 		{"ranking and median", "0 missing a; 0 silent z; 1 resolved z silent; 2 silent z; 12 resolved z silent; 20 lagging z; 22 resolved z lagging",
 			"z 3/0 0=0+0+0 120s 600s; a 1/1 0=0+0+0"},
 	} {
-		if got := play(c[1]); got != c[2] {
+		if got := play(t, c[1]); got != c[2] {
 			t.Errorf("%s:\n got %s\nwant %s", c[0], got, c[2])
 		}
 	}
