@@ -2,7 +2,6 @@ package notify
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +16,6 @@ import (
 )
 
 const (
-	maxEvents  = 20
 	maxLines   = 8
 	maxSummary = 1800 // bytes; WeCom takes 2,048, which leaves room for a prefix in `body`
 )
@@ -29,8 +27,8 @@ type batch struct {
 	Events  []journal.Event      `json:"events"`
 }
 
-func newBatch(file *rules.File, pending []entry) batch {
-	entries := slices.SortedStableFunc(slices.Values(pending), worstFirst)
+// newBatch takes entries that are sorted worst first.
+func newBatch(file *rules.File, entries []entry) batch {
 	b := batch{Summary: summary(file, entries), Counts: map[journal.Kind]int{}}
 	for _, e := range entries {
 		events := []journal.Event{e.Event}
@@ -38,11 +36,9 @@ func newBatch(file *rules.File, pending []entry) batch {
 			events = []journal.Event{*e.Began, e.Event}
 		}
 		for _, event := range events {
-			b.Counts[event.Event] += max(1, e.Folded)
+			b.Counts[event.Event] += e.count()
 		}
-		if len(b.Events)+len(events) <= maxEvents { // never a start without its end
-			b.Events = append(b.Events, events...)
-		}
+		b.Events = append(b.Events, events...)
 	}
 	return b
 }
@@ -61,14 +57,19 @@ func summary(file *rules.File, entries []entry) string {
 	return written + command
 }
 
+// headline counts the entries by their titles, in the order in which these first occur.
 func headline(entries []entry) string {
-	counts := map[journal.Kind]int{}
+	var titles []string
+	counts := map[string]int{}
 	for _, e := range entries {
-		counts[e.Event.Event] += max(1, e.Folded)
+		if counts[e.Title()] == 0 {
+			titles = append(titles, e.Title())
+		}
+		counts[e.Title()] += e.count()
 	}
-	var parts []string
-	for _, kind := range slices.SortedFunc(maps.Keys(counts), journal.Kind.Compare) {
-		parts = append(parts, fmt.Sprintf("%d %s", counts[kind], kind))
+	parts := make([]string, len(titles))
+	for i, title := range titles {
+		parts[i] = fmt.Sprintf("%d %s", counts[title], title)
 	}
 	return "protect: " + strings.Join(parts, ", ")
 }
@@ -76,7 +77,7 @@ func headline(entries []entry) string {
 // describe writes one finding. It has the time, as the message may be hours late.
 func describe(file *rules.File, e entry) string {
 	clock := func(t time.Time) string { return t.In(file.Timezone).Format("01-02 15:04") }
-	what := strings.TrimSpace(string(e.kind()) + " " + e.Name)
+	what := strings.TrimSpace(e.Title() + " " + e.Name)
 	subject := e.Queue
 	switch {
 	case e.Queue == "" && e.Broker != "":
@@ -87,17 +88,17 @@ func describe(file *rules.File, e entry) string {
 	if e.Server != "" {
 		subject += " on " + e.Server
 	}
-	when, reason := "at "+clock(e.Time), e.Reason
-	switch {
-	case e.resolved():
-		if what = strings.TrimSpace("resolved " + e.Name); e.Began != nil {
-			reason += "; it began with: " + e.Began.Reason
-		}
-	case !e.Since.IsZero():
-		what, when = "still "+what, "since "+clock(e.Since)
+	when := "at " + clock(e.Time)
+	if !e.Since.IsZero() {
+		what = "still " + what
+		when = "since " + clock(e.Since)
 	}
 	if e.Times > 1 {
 		when += fmt.Sprintf(" (%d times)", e.Times)
+	}
+	reason := e.Reason
+	if e.Began != nil {
+		reason += "; it began with: " + e.Began.Reason
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", strings.TrimSpace(what+" "+subject), when, reason), ": ")
 }

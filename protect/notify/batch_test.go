@@ -48,7 +48,7 @@ func TestTheUsualCommandIsShort(t *testing.T) {
 	}
 }
 
-func TestABatchIsSmall(t *testing.T) {
+func TestTheSummaryIsShortAndTheEventsAreAll(t *testing.T) {
 	file := load(t, "[notify.n]\ncommand = 'x'")
 	for _, name := range awkwardNames {
 		var fresh []journal.Notice
@@ -60,7 +60,7 @@ func TestABatchIsSmall(t *testing.T) {
 		var o Outbox
 		o.Add(file.Notifiers, append(fresh, began(journal.NotHelping, name, 0)), nil, noon, noon)
 		b := newBatch(file, o["n"])
-		if len(b.Summary) > maxSummary || !utf8.ValidString(b.Summary) || len(b.Events) != maxEvents || b.Counts[journal.Lagging] != 500 {
+		if len(b.Summary) > maxSummary || !utf8.ValidString(b.Summary) || len(b.Events) != 501 || b.Counts[journal.Lagging] != 500 {
 			t.Errorf("%d events, %v, %d bytes:\n%s", len(b.Events), b.Counts, len(b.Summary), b.Summary)
 		}
 		if worst := b.Events[0]; worst.Event != journal.NotHelping || worst.Queue != name || worst.Output != "" {

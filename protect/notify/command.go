@@ -10,30 +10,37 @@ import (
 	"strings"
 	"time"
 
-	"protect/protect/rules"
 	"protect/protect/text"
 )
 
-func runCommand(ctx context.Context, file *rules.File, command []string, b batch) error {
-	input, err := json.Marshal(b)
+// command gives a program the batch on its standard input.
+type command table
+
+func (c command) Notify(ctx context.Context, m Message) error {
+	program, args := c.Command[0], c.Command[1:]
+	input, err := json.Marshal(newBatch(c.file, m.news))
 	if err != nil {
 		return err
 	}
 	var output head
-	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Dir, cmd.Env = file.Dir, file.ChildEnv()
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(input, '\n')), &output, &output
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = c.file.Dir
+	cmd.Env = c.file.ChildEnv()
+	cmd.Stdin = bytes.NewReader(append(input, '\n'))
+	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.WaitDelay = 500 * time.Millisecond // what it left running may hold the output open
 	cancelChildrenToo(cmd)
-	switch err = cmd.Run(); {
+	err = cmd.Run()
+	switch {
 	case cmd.ProcessState != nil && cmd.ProcessState.Success():
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("%s was stopped: %w", command[0], errLate)
+		return fmt.Errorf("%s was stopped: %w", program, errLate)
 	case cmd.ProcessState == nil:
 		return err
 	}
-	return errors.New(strings.TrimSuffix(fmt.Sprintf("%s failed with %v: %s", command[0], err, quote(string(output), command[1:]...)), ": "))
+	failure := fmt.Sprintf("%s failed with %v: %s", program, err, quote(string(output), args...))
+	return errors.New(strings.TrimSuffix(failure, ": "))
 }
 
 // head keeps the start of a program's output, however much it writes.

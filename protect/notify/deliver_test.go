@@ -68,6 +68,54 @@ func TestFailuresKeepTheAlertAndHideTheToken(t *testing.T) {
 	}
 }
 
+func TestAReceiverWithASizeLimitHearsEveryName(t *testing.T) {
+	const limit, findings = 100_000, 3000 // Express's default for JSON is 100 kB
+	var fresh []journal.Notice
+	for i := range findings {
+		fresh = append(fresh, began(journal.Stalled, fmt.Sprint("queue-", i), 0))
+	}
+	for name, c := range map[string]struct {
+		keys   string
+		refuse http.HandlerFunc
+	}{
+		"413":          {"", answer(413, "")},
+		"not accepted": {"accepted = '. == \"\"'", answer(200, "too long")},
+		"jq's limits":  {"body = '{events: [.events[] | select([range(100)]) | {queue}]}'", answer(413, "")},
+	} {
+		heard := make(chan string, 2*findings)
+		file := load(t, "[notify.n]\nwebhook = %q\n%s", serve(t, func(w http.ResponseWriter, r *http.Request) {
+			var b batch
+			if json.NewDecoder(io.LimitReader(r.Body, limit)).Decode(&b) != nil {
+				c.refuse(w, r)
+			}
+			for _, e := range b.Events {
+				heard <- e.Queue
+			}
+		}), c.keys)
+		var o Outbox
+		o.Add(file.Notifiers, fresh, nil, noon, noon)
+		if err := Deliver(t.Context(), file, &o, nil); err != nil || len(heard) != findings || o != nil {
+			t.Fatalf("%s: %v; %d names were heard, and %v wait", name, err, len(heard), Pending(&o))
+		}
+		for _, want := range fresh {
+			if got := <-heard; got != want.Queue {
+				t.Fatalf("%s: heard of %s in place of %s", name, got, want.Queue)
+			}
+		}
+	}
+
+	requests := make(chan bool, 100)
+	file := load(t, "[notify.n]\nbody = '{text: .summary}'\nwebhook = %q", serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		requests <- true
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	var o Outbox
+	o.Add(file.Notifiers, fresh, nil, noon, noon)
+	if err := Deliver(t.Context(), file, &o, nil); err == nil || len(requests) != 1 || Pending(&o)["n"] != findings {
+		t.Errorf("a chat that takes only the summary got %d requests: %v", len(requests), err)
+	}
+}
+
 func TestSlowNotifiersDelayNoOther(t *testing.T) {
 	hang := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)

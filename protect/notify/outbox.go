@@ -2,6 +2,7 @@ package notify
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 const (
 	maxPending = 20_000 // findings for one notifier; of the rest only the number is kept
 	maxReason  = 500    // bytes
+	maxShared  = 20     // each of these queues has an alert of its own
 )
 
 // Outbox holds, by notifier, what has not been accepted yet. It is part of the state file,
@@ -31,17 +33,20 @@ type entry struct {
 type finding struct {
 	broker, vhost, queue, name, server string
 	kind                               journal.Kind
-	foldedAs                           journal.Kind
+	foldedAs                           string
 }
 
 func (e entry) kind() journal.Kind { return cmp.Or(e.Of, e.Event.Event) }
 
 func (e entry) resolved() bool { return e.Event.Event == journal.Resolved }
 
+// count is how many findings the entry stands for.
+func (e entry) count() int { return max(1, e.Folded) }
+
 func (e entry) finding() finding {
 	f := finding{broker: e.Broker, vhost: e.Vhost, queue: e.Queue, name: e.Name, kind: e.kind()}
 	if e.Folded > 0 {
-		f.foldedAs = e.Event.Event
+		f.foldedAs = e.Title()
 	}
 	if f.kind == journal.Restart || f.kind == journal.RestartFailed {
 		f.server = e.Server // each server fails for a reason of its own
@@ -71,15 +76,13 @@ func worstFirst(a, b entry) int {
 }
 
 // Add queues this pass's news, and a reminder of each open alert for which a multiple of
-// `repeat` has passed since lastPass. It forgets notifiers that are not in the list.
+// `repeat` has passed since lastPass.
 func (o *Outbox) Add(notifiers []*rules.Notifier, fresh, open []journal.Notice, lastPass, now time.Time) {
-	old := *o
-	*o = nil
 	for _, n := range notifiers {
-		if n.Textfile != "" {
-			continue // it shows the present only
+		if !n.Kind.GetsNews() {
+			continue
 		}
-		entries := old[n.Name]
+		entries := (*o)[n.Name]
 		for _, notice := range fresh {
 			if e, heard := entryFor(n, notice); heard {
 				if !e.resolved() {
@@ -89,7 +92,7 @@ func (o *Outbox) Add(notifiers []*rules.Notifier, fresh, open []journal.Notice, 
 			}
 		}
 		for _, notice := range open {
-			if e, heard := entryFor(n, notice); heard && n.Zabbix == "" && repeatDue(n.Repeat, notice.Since, lastPass, now) {
+			if e, heard := entryFor(n, notice); heard && !n.Kind.GetsStatus() && repeatDue(n.Repeat, notice.Since, lastPass, now) {
 				e.Since = notice.Since
 				entries = append(entries, e)
 			}
@@ -98,10 +101,57 @@ func (o *Outbox) Add(notifiers []*rules.Notifier, fresh, open []journal.Notice, 
 	}
 }
 
+// Join adds what waits in another outbox.
+func (o *Outbox) Join(later Outbox) {
+	for name, entries := range later {
+		o.set(name, bounded(merged(slices.Concat((*o)[name], entries))))
+	}
+}
+
+// Rehome deals with what waits for notifiers that have left the file. A notifier that is not among
+// the known names may be one of those renamed, so it gets what it would have been told. The
+// findings that nobody gets are dropped, and counted by notifier.
+func (o *Outbox) Rehome(file *rules.File, known []string) (dropped map[string]int) {
+	var present []string
+	var heirs []*rules.Notifier
+	for _, n := range file.Notifiers {
+		if n.Kind.GetsNews() {
+			present = append(present, n.Name)
+		}
+		if n.Kind.GetsNews() && !slices.Contains(known, n.Name) {
+			heirs = append(heirs, n)
+		}
+	}
+	dropped = map[string]int{}
+	inherited := Outbox{}
+	for _, name := range slices.Sorted(maps.Keys(*o)) {
+		if slices.Contains(present, name) {
+			continue
+		}
+		for _, e := range (*o)[name] {
+			takers := slices.DeleteFunc(slices.Clone(heirs), func(n *rules.Notifier) bool { return !wouldHear(file, n, e) })
+			for _, n := range takers {
+				inherited[n.Name] = append(inherited[n.Name], e)
+			}
+			if len(takers) == 0 {
+				dropped[name] += e.count()
+			}
+		}
+		o.set(name, nil)
+	}
+	o.Join(inherited)
+	return dropped
+}
+
+func wouldHear(file *rules.File, n *rules.Notifier, e entry) bool {
+	rule := file.RuleFor(rules.Place{Broker: e.Broker, Vhost: e.Vhost}.ID(e.Queue))
+	return slices.Contains(n.Events, e.kind()) && (rule == nil || hears(n, rule.Notify))
+}
+
 func entryFor(n *rules.Notifier, notice journal.Notice) (e entry, heard bool) {
 	e.Event = notice.Event
 	e.Output, e.Reason = "", text.Shorten(e.Reason, maxReason)
-	e.Shared = e.Shared[:min(len(e.Shared), maxEvents)]
+	e.Shared = e.Shared[:min(len(e.Shared), maxShared)]
 	return e, hears(n, notice.To) && slices.Contains(n.Events, e.kind())
 }
 
@@ -131,10 +181,10 @@ func bounded(entries []entry) []entry {
 		return entries
 	}
 	nameless := func(e journal.Event) *journal.Event {
-		return &journal.Event{Time: e.Time, Event: e.Event, Of: e.Of, Reason: "too many to keep; see the log"}
+		return &journal.Event{Time: e.Time, Event: e.Event, Of: e.Of, Cause: e.Cause, Reason: "too many to keep; see the log"}
 	}
 	for i, e := range entries[maxPending:] {
-		entries[maxPending+i] = entry{Event: *nameless(e.Event), Folded: max(1, e.Folded)}
+		entries[maxPending+i] = entry{Event: *nameless(e.Event), Folded: e.count()}
 		if e.Began != nil {
 			entries[maxPending+i].Began = nameless(*e.Began)
 		}
@@ -146,7 +196,8 @@ func (o *Outbox) set(name string, entries []entry) {
 	if *o == nil {
 		*o = Outbox{}
 	}
-	if (*o)[name] = entries; len(entries) == 0 {
+	(*o)[name] = entries
+	if len(entries) == 0 {
 		delete(*o, name)
 	}
 	if len(*o) == 0 {
@@ -159,7 +210,7 @@ func Pending(o *Outbox) map[string]int {
 	counts := map[string]int{}
 	for name, entries := range *o {
 		for _, e := range entries {
-			counts[name] += max(1, e.Folded)
+			counts[name] += e.count()
 		}
 	}
 	return counts

@@ -100,9 +100,46 @@ func TestWhoHears(t *testing.T) {
 			t.Errorf("case %d: %v, want %v", i, got, c.want)
 		}
 	}
-	o := queued(t, file, began(journal.Stalled, "q", 0))
-	if o.Add(file.Notifiers[1:], nil, nil, noon, noon); *o != nil {
-		t.Errorf("a notifier that left the file kept %v", o)
+}
+
+func TestWhatWaitsForANotifierThatLeft(t *testing.T) {
+	const chat = "chat.command = 'x'\n"
+	before := load(t, "[notify]\n"+chat+"sms.command = 'x'")
+	for name, c := range map[string]struct {
+		after            string
+		waiting, dropped map[string]int
+	}{
+		"nothing changed": {chat + "sms.command = 'y'", map[string]int{"sms": 2}, nil},
+		"renamed":         {chat + "pager.command = 'x'", map[string]int{"pager": 2}, nil},
+		"removed":         {chat, nil, map[string]int{"sms": 2}},
+		"another kind":    {chat + "sms.textfile = 'a.prom'", nil, map[string]int{"sms": 2}},
+		"fewer events":    {"pager = {command = 'x', events = ['silent']}", map[string]int{"pager": 1}, map[string]int{"sms": 1}},
+		"another team's":  {chat + "b.command = 'x'\n[[rule]]\nqueue = 'q'\nnotify = ['chat']", nil, map[string]int{"sms": 2}},
+	} {
+		o := queued(t, before, began(journal.Stalled, "q", 0), began(journal.Silent, "q", 0))
+		o.set("chat", nil)
+		dropped := o.Rehome(load(t, "[notify]\n%s", c.after), []string{"chat", "sms"})
+		if !maps.Equal(Pending(o), c.waiting) || !maps.Equal(dropped, c.dropped) {
+			t.Errorf("%s: %v wait, and %v were dropped", name, Pending(o), dropped)
+		}
+	}
+}
+
+func TestOnlyARecoveryReadsAsOne(t *testing.T) {
+	file := load(t, "[notify.n]\ncommand = 'x'")
+	for cause, want := range map[journal.Cause]string{
+		journal.Recovery:     "resolved",
+		journal.NotWatched:   "no longer watched",
+		journal.RuleEdited:   "closed without recovery",
+		journal.QueueDeleted: "closed without recovery",
+		journal.NotExpected:  "closed without recovery",
+	} {
+		end := ended(journal.Stalled, "q", 1)
+		end.Cause = cause
+		got := newBatch(file, (*queued(t, file, end))["n"]).Summary
+		if !strings.HasPrefix(got, "protect: 1 "+want+"\n"+want+" q at") {
+			t.Errorf("%s:\n%s", cause, got)
+		}
 	}
 }
 

@@ -25,7 +25,7 @@ func promtool(t *testing.T, input string, args ...string) {
 	}
 }
 
-func textfile(t *testing.T, status *Status) string {
+func written(t *testing.T, status *Status) string {
 	file := load(t, "[notify.n]\ntextfile = 'p.prom'")
 	lab.Must(t, Deliver(t.Context(), file, new(Outbox), status))
 	return read(t, file.Dir, "p.prom")
@@ -42,7 +42,7 @@ func samples(text string) (lines []string) {
 
 func TestTextfile(t *testing.T) {
 	down := journal.Event{Event: journal.Unknown, Broker: "b"}
-	text := textfile(t, &Status{Time: noon, General: []journal.Event{down, down}, Queues: []Queue{
+	text := written(t, &Status{Time: noon, General: []journal.Event{down, down}, Queues: []Queue{
 		{Broker: "b", Vhost: "/", Name: "lost", Verdict: journal.Unknown, Open: []journal.Kind{journal.Alert, journal.Stalled, journal.Alert}},
 		{Broker: "c", Vhost: "/", Name: "fine", Verdict: journal.OK, Messages: new(int64(0)), Paused: true},
 		{Broker: "c", Vhost: "/", Name: "private", Verdict: journal.OK, To: []string{"other"}},
@@ -60,6 +60,25 @@ protect_queue_paused{broker="c",vhost="/",queue="fine"} 1
 		t.Error(got)
 	}
 	promtool(t, text, "check", "metrics")
+}
+
+func TestAFailedPassKeepsWhatPrometheusKnows(t *testing.T) {
+	file := load(t, "[notify.n]\ntextfile = 'p.prom'")
+	status := &Status{Time: noon, General: []journal.Event{{Event: journal.Held}}}
+	for _, name := range awkwardNames {
+		status.Queues = append(status.Queues, Queue{Name: name, Verdict: journal.Stalled, Open: []journal.Kind{journal.Stalled}})
+	}
+	lab.Must(t, Deliver(t.Context(), file, new(Outbox), status))
+	before := read(t, file.Dir, "p.prom")
+	for range 2 {
+		failed := &Status{Time: minute(1), Failed: true, General: []journal.Event{{Event: journal.Unprotected}}}
+		lab.Must(t, Deliver(t.Context(), file, new(Outbox), failed))
+	}
+	const alert = `protect_alert{broker="",vhost="",event="unprotected"} 1` + "\n"
+	after := read(t, file.Dir, "p.prom")
+	if strings.Count(after, alert) != 1 || strings.Replace(after, alert, "", 1) != before {
+		t.Error(after)
+	}
 }
 
 func TestAManualRestartIsNoHeartbeat(t *testing.T) {
@@ -84,7 +103,7 @@ func TestAlertRules(t *testing.T) {
 			"exp_annotations": object{"summary": "stalled: queue " + strconv.Quote(name) + " on broker b"},
 		})
 	}
-	text := textfile(t, status)
+	text := written(t, status)
 	promtool(t, text, "check", "metrics")
 	for _, line := range samples(text)[1:] {
 		series = append(series, object{"series": strings.TrimSuffix(line, " 1\n"), "values": "1"})

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"protect/protect/journal"
-	"protect/protect/rules"
 	"protect/protect/text"
 )
 
@@ -31,23 +30,32 @@ type items struct {
 
 func (to *items) add(key, value string) { to.list = append(to.list, item{to.host, key, value}) }
 
-// sendToZabbix makes two requests, because Zabbix says only how many values it refused. It
+// zabbix sends values to the trapper items of one host.
+type zabbix table
+
+// Notify makes two requests, because Zabbix says only how many values it refused. It
 // may refuse a queue's until discovery has made the items, but never the host's own.
-func sendToZabbix(ctx context.Context, file *rules.File, n *rules.Notifier, pending []entry, status Status) error {
-	discovered, own := &items{host: n.Host}, &items{host: n.Host}
-	addQueues(discovered, own, status, pending)
-	addGeneral(discovered, own, slices.Sorted(maps.Keys(file.Brokers)), status.General)
-	if len(pending) > 0 {
-		own.add("protect.summary", newBatch(file, pending).Summary)
+func (z zabbix) Notify(ctx context.Context, m Message) error {
+	discovered, own := &items{host: z.Host}, &items{host: z.Host}
+	if !m.status.Failed {
+		addQueues(discovered, own, m.status, m.news)
+		addBrokers(discovered, own, slices.Sorted(maps.Keys(z.file.Brokers)), m.status.General)
 	}
-	refused, err := trap(ctx, n.Zabbix, discovered.list)
-	if err != nil {
-		return err
+	own.add("protect.general", generalText(m.status.General, ""))
+	if len(m.news) > 0 {
+		own.add("protect.summary", summary(z.file, m.news))
 	}
-	own.add("protect.refused", strconv.Itoa(refused))
-	own.add("protect.heartbeat", fmt.Sprint(status.Time.Unix()))
-	if refused, err = trap(ctx, n.Zabbix, own.list); err == nil && refused > 0 {
-		return text.Hint(fmt.Errorf("%s refused the values for host %q", n.Zabbix, n.Host),
+	if !m.status.Failed {
+		refused, err := trap(ctx, z.Zabbix, discovered.list)
+		if err != nil {
+			return err
+		}
+		own.add("protect.refused", strconv.Itoa(refused))
+		own.add("protect.heartbeat", fmt.Sprint(m.status.Time.Unix()))
+	}
+	refused, err := trap(ctx, z.Zabbix, own.list)
+	if err == nil && refused > 0 {
+		return text.Hint(fmt.Errorf("%s refused the values for host %q", z.Zabbix, z.Host),
 			`host must be the "Host name" of an enabled host that has the protect template; Zabbix takes a minute to see a new one`)
 	}
 	return err
@@ -122,22 +130,28 @@ func alertList(kinds []journal.Kind, now time.Time) string {
 	return fmt.Sprintf("%s at %d", strings.Join(kindNames(kinds), " "), now.Unix())
 }
 
-func addGeneral(values, own *items, brokers []string, open []journal.Event) {
-	reasons := map[string][]string{} // by broker; "" for the rest
+func addBrokers(values, own *items, brokers []string, open []journal.Event) {
+	rows := []map[string]string{}
+	for _, broker := range brokers {
+		rows = append(rows, map[string]string{"{#ID}": itemID(broker), "{#BROKER}": label(broker, 100)})
+		values.add("protect.broker["+itemID(broker)+"]", generalText(open, broker))
+	}
+	own.add("protect.brokers", discovery(rows))
+}
+
+// generalText says why a broker cannot be read or, for no broker, what else is wrong. The
+// template's triggers look for "KIND: " in it.
+func generalText(open []journal.Event, broker string) string {
+	var reasons []string
 	for _, e := range open {
 		if e.Event != journal.Unknown {
 			e.Broker = ""
 		}
-		reasons[e.Broker] = append(reasons[e.Broker], text.Printable(fmt.Sprintf("%s: %s", e.Event, e.Reason)))
+		if e.Broker == broker {
+			reasons = append(reasons, text.Printable(fmt.Sprintf("%s: %s", e.Event, e.Reason)))
+		}
 	}
-	text := func(broker string) string { return cmp.Or(strings.Join(reasons[broker], "; "), "ok") }
-	rows := []map[string]string{}
-	for _, broker := range brokers {
-		rows = append(rows, map[string]string{"{#ID}": itemID(broker), "{#BROKER}": label(broker, 100)})
-		values.add("protect.broker["+itemID(broker)+"]", text(broker))
-	}
-	own.add("protect.brokers", discovery(rows))
-	own.add("protect.general", text(""))
+	return cmp.Or(strings.Join(reasons, "; "), "ok")
 }
 
 // discovery writes the same list as the same text, which the template then discards unread.

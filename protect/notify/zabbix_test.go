@@ -103,6 +103,15 @@ func TestZabbixWireFormat(t *testing.T) {
 	}
 }
 
+func TestAFailedPassIsNoHeartbeatAndNoDiscovery(t *testing.T) {
+	address, requests := trapper(t, refusing(0))
+	status := &Status{Time: noon, Failed: true, General: []journal.Event{{Event: journal.Unprotected, Reason: "no space"}}}
+	lab.Must(t, Deliver(t.Context(), load(t, zabbixTable, address), new(Outbox), status))
+	if got := values(t, <-requests); !slices.Equal(got, []string{"h protect.general unprotected: no space"}) {
+		t.Error(got)
+	}
+}
+
 func TestZabbixFailures(t *testing.T) {
 	for want, replies := range map[string][]string{
 		`refused the values for host "h"`: {refusing(1), refusing(5)},

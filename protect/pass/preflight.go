@@ -82,13 +82,13 @@ func canWrite(path string) error {
 }
 
 func canNotify(n *rules.Notifier) error {
-	switch {
-	case n.Textfile != "":
+	switch n.Kind {
+	case rules.TextfileNotifier:
 		return canCreate(n.Textfile)
-	case len(n.Command) > 0:
+	case rules.CommandNotifier:
 		_, err := exec.LookPath(n.Command[0])
 		return err
-	case n.Webhook.IsSet():
+	case rules.WebhookNotifier:
 		address, err := n.Webhook.Read()
 		return cmp.Or(err, rules.CheckWebhook(address))
 	}

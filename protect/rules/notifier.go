@@ -21,9 +21,39 @@ import (
 	"protect/protect/rules/tomlfile"
 )
 
-// Notifier is a [notify.NAME] table. It has one of Zabbix, Webhook, Command and Textfile.
+// NotifierKind says how a receiver is reached. It is also the key that names the receiver.
+type NotifierKind string
+
+// The kinds of notifier.
+const (
+	ZabbixNotifier   NotifierKind = "zabbix"
+	WebhookNotifier  NotifierKind = "webhook"
+	CommandNotifier  NotifierKind = "command"
+	TextfileNotifier NotifierKind = "textfile"
+)
+
+var notifierKinds = map[NotifierKind]struct {
+	options      []string // the other keys that its table may have
+	news, status bool
+}{
+	ZabbixNotifier:   {options: []string{"host"}, news: true, status: true},
+	WebhookNotifier:  {options: []string{"body", "accepted", "events", "repeat"}, news: true},
+	CommandNotifier:  {options: []string{"events", "repeat"}, news: true},
+	TextfileNotifier: {status: true},
+}
+
+// GetsNews reports whether alerts wait for this kind until it accepts them.
+func (k NotifierKind) GetsNews() bool { return notifierKinds[k].news }
+
+// GetsStatus reports whether this kind is shown all queues in every pass, and so needs no reminders.
+func (k NotifierKind) GetsStatus() bool { return notifierKinds[k].status }
+
+func (k NotifierKind) takes(key string) bool { return slices.Contains(notifierKinds[k].options, key) }
+
+// Notifier is a [notify.NAME] table. Only the fields of its kind are set.
 type Notifier struct {
 	Name string
+	Kind NotifierKind
 	Line int
 
 	Zabbix   string // host:port
@@ -36,14 +66,6 @@ type Notifier struct {
 
 	Events []journal.Kind // worst first
 	Repeat time.Duration  // zero is never
-}
-
-// notifierKeys gives the keys that go with each kind of notifier.
-var notifierKeys = map[string][]string{
-	"zabbix":   {"host"},
-	"webhook":  {"body", "accepted", "events", "repeat"},
-	"command":  {"events", "repeat"},
-	"textfile": {},
 }
 
 func (l *loader) notifiers(tables tomlfile.Value) {
@@ -64,36 +86,40 @@ func (l *loader) notifiers(tables tomlfile.Value) {
 		for _, entry := range given {
 			fields[entry.Key](entry)
 		}
-		checkKind(v, given)
+		n.Kind = notifierKind(v, given)
 		l.checkTarget(n, v)
 		l.Notifiers = append(l.Notifiers, n)
 	}
 }
 
-// checkKind refuses keys that would be ignored.
-func checkKind(v tomlfile.Value, given []tomlfile.Value) {
-	var kinds []string
+// notifierKind finds the one key that names a receiver, and refuses keys that would be ignored.
+func notifierKind(v tomlfile.Value, given []tomlfile.Value) NotifierKind {
+	var kinds []NotifierKind
 	var options []tomlfile.Value
 	for _, entry := range given {
-		if kind, _, _ := strings.Cut(entry.Key, "_"); notifierKeys[kind] == nil {
+		stem, _, _ := strings.Cut(entry.Key, "_") // webhook_file names a webhook too
+		kind := NotifierKind(stem)
+		if _, known := notifierKinds[kind]; !known {
 			options = append(options, entry)
 		} else if !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
 	}
 	if len(kinds) != 1 {
-		v.Problem("write one [notify.NAME] table for each receiver", "notify.%s needs exactly one of zabbix, webhook, command and textfile", v.Key)
-		return
+		v.Problem("write one [notify.NAME] table for each receiver",
+			"notify.%s needs exactly one of zabbix, webhook, command and textfile", v.Key)
+		return ""
 	}
 	for _, entry := range options {
-		if !slices.Contains(notifierKeys[kinds[0]], entry.Key) {
+		if !kinds[0].takes(entry.Key) {
 			entry.Problem("", "%s has no effect on a %s notifier", entry.Key, kinds[0])
 		}
 	}
+	return kinds[0]
 }
 
 func (l *loader) checkTarget(n *Notifier, v tomlfile.Value) {
-	if n.Zabbix != "" && n.Host == "" {
+	if n.Kind == ZabbixNotifier && n.Host == "" {
 		v.Problem(`host is the "Host name" in Zabbix that has the template`, "notify.%s has no host", n.Name)
 	}
 	if inline := n.Webhook.Inline; inline.Reveal() != "" {
@@ -102,7 +128,8 @@ func (l *loader) checkTarget(n *Notifier, v tomlfile.Value) {
 		}
 	}
 	for _, other := range l.Notifiers {
-		if n.Textfile+n.Zabbix != "" && n.Textfile == other.Textfile && n.Zabbix == other.Zabbix && n.Host == other.Host {
+		sameTarget := n.Textfile == other.Textfile && n.Zabbix == other.Zabbix && n.Host == other.Host
+		if n.Kind.GetsStatus() && n.Kind == other.Kind && sameTarget {
 			v.Problem("", "notify.%s would overwrite what notify.%s writes", n.Name, other.Name)
 		}
 	}
@@ -173,17 +200,19 @@ func (n *Notifier) Settings() []Setting {
 	if len(n.Command) > 0 {
 		command = strings.TrimSpace(n.Command[0] + " " + fingerprint(n.Command[1:]...))
 	}
-	events := journal.Names(n.Events)
-	settings := []Setting{
+	var events, repeat string
+	if n.Kind.takes("events") {
+		events = showSet(journal.Names(n.Events))
+	}
+	if n.Kind.takes("repeat") {
+		repeat = showOptional(n.Repeat)
+	}
+	return []Setting{
 		{"zabbix", n.Zabbix}, {"host", n.Host},
 		{"webhook", fingerprint(n.Webhook.Inline.Reveal())}, {"webhook_file", n.Webhook.File}, {"webhook_env", n.Webhook.Env},
 		{"body", showExpr(n.Body)}, {"accepted", showExpr(n.Accepted)}, {"command", command}, {"textfile", n.Textfile},
-		{"events", ""}, {"repeat", ""},
+		{"events", events}, {"repeat", repeat},
 	}
-	if n.Zabbix == "" && n.Textfile == "" {
-		settings[len(settings)-2].Value, settings[len(settings)-1].Value = showSet(events), showOptional(n.Repeat)
-	}
-	return settings
 }
 
 var fingerprintSeed = maphash.MakeSeed()
