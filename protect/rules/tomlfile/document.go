@@ -11,7 +11,6 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/BurntSushi/toml"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"protect/protect/text"
@@ -44,6 +43,17 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+const (
+	// Every key and value needs one of these marks, and they can be counted before the parser
+	// takes any memory. A rule has about 15.
+	marks    = "=,.[{"
+	maxMarks = 3_000_000
+
+	maxProblems = 1000
+
+	notTOML = "this line is not valid TOML"
+)
+
 // Document collects the problems of one file, so that all are reported at once.
 type Document struct {
 	name     string
@@ -53,31 +63,45 @@ type Document struct {
 // Parse returns the top table of text. The error is Problems.
 func Parse(name, text string) (*Document, Value, error) {
 	doc := &Document{name: name}
-	if line, problem := notText(text); problem != "" {
-		doc.Add(line, problem, "save the file as UTF-8")
+	if line := firstNotUTF8(text); line > 0 {
+		doc.Add(line, "this line is not UTF-8; the file may be in GBK, ANSI or UTF-16", "save the file as UTF-8")
+		return nil, Value{}, doc.Err()
+	}
+	if countMarks(text) > maxMarks {
+		doc.Add(1, fmt.Sprintf("the file has too many keys and values: the limit is %d of the characters %s", maxMarks, marks),
+			"write what many rules share once, in a group, or use match")
 		return nil, Value{}, doc.Err()
 	}
 	data := []byte(text)
-	found, err := locate(data)
-	if found.tooDeep > 0 {
-		doc.Add(found.tooDeep, fmt.Sprintf("keys or lists are nested deeper than the limit of %d", maxDepth), "")
-		return nil, Value{}, doc.Err()
-	}
-	var top map[string]any
-	if err == nil { // else the depth of the rest is not known
-		top, err = decode(text, found.last)
-	}
+	top, err := buildTree(data)
 	if err != nil {
 		doc.syntaxError(data, err)
 		return nil, Value{}, doc.Err()
 	}
-	return doc, Value{doc: doc, raw: top, at: found.top}, nil
+	return doc, Value{doc: doc, node: top}, nil
+}
+
+func countMarks(text string) (n int) {
+	for _, mark := range marks {
+		n += strings.Count(text, string(mark))
+	}
+	return n
 }
 
 // Add records a problem.
 func (d *Document) Add(line int, text, hint string) {
+	if d.Full() {
+		return
+	}
 	d.problems = append(d.problems, Problem{File: d.name, Line: line, Text: text, Hint: hint})
+	if len(d.problems) == maxProblems {
+		last := fmt.Sprintf("there are %d problems, and no more were looked for", maxProblems)
+		d.problems = append(d.problems, Problem{File: d.name, Line: line, Text: last})
+	}
 }
+
+// Full reports whether the file has so many problems that reading on is of no use.
+func (d *Document) Full() bool { return len(d.problems) >= maxProblems }
 
 // Err returns the problems in line order, each once, or nil.
 func (d *Document) Err() error {
@@ -89,13 +113,14 @@ func (d *Document) Err() error {
 	return d.problems
 }
 
-func notText(text string) (line int, problem string) {
+func firstNotUTF8(text string) (line int) {
 	for content := range strings.Lines(text) {
-		if line++; !utf8.ValidString(content) || strings.ContainsRune(content, 0) {
-			return line, "this line is not UTF-8; the file may be in GBK, ANSI or UTF-16"
+		line++
+		if !utf8.ValidString(content) || strings.ContainsRune(content, 0) {
+			return line
 		}
 	}
-	return 0, ""
+	return 0
 }
 
 // MayHoldSecret reports whether a line of a file must not be shown.
@@ -107,18 +132,15 @@ var secretive = sync.OnceValue(func() *regexp.Regexp {
 
 // syntaxError passes on none of a value: under a mistyped key, any value may be a password.
 func (d *Document) syntaxError(text []byte, err error) {
-	offset, problem := 0, "this line is not valid TOML"
+	offset, problem := 0, notTOML
 	if syntax, ok := errors.AsType[*unstable.ParserError](err); ok {
 		offset = cap(text) - cap(syntax.Highlight)
 		message, _, _ := strings.Cut(syntax.Message, " U+")
 		if !strings.Contains(message, "keyword") {
 			problem += ": " + strings.TrimSuffix(strings.TrimSuffix(message, " but got"), ":")
 		}
-	} else if meaning, ok := errors.AsType[toml.ParseError](err); ok {
-		offset = meaning.Position.Start
-		if strings.HasPrefix(meaning.Message, "Key '") {
-			problem = "k" + strings.TrimSuffix(meaning.Message[1:], ".")
-		}
+	} else if wrong, ok := errors.AsType[misplaced](err); ok {
+		offset, problem = wrong.offset, wrong.text
 	}
 	offset = max(0, min(offset, len(text)-1))
 	before, after := string(text[:offset]), string(text[offset:])
@@ -134,6 +156,8 @@ func syntaxHint(problem, source string) string {
 	switch {
 	case strings.HasPrefix(problem, "key "):
 		return "give each key once, and begin each rule with [[rule]]"
+	case strings.Contains(problem, "nested"):
+		return ""
 	case strings.Contains(problem, "escape"):
 		return `put text with backslashes in single quotes: 'Q_\d+'`
 	case strings.Contains(strings.TrimSuffix(source, "\r"), "\r"), strings.Contains(problem, "carriage"):

@@ -72,13 +72,12 @@ func TestDeepNestingIsRefused(t *testing.T) {
 		if got := firstProblem(t, text); !strings.Contains(got.Text, "nested") {
 			t.Errorf("%.20s: %s", text, got)
 		}
-		firstProblem(t, "\ufeff"+text) // only one of the two parsers skips this
 	}
 }
 
 func lines(v Value) (found []string) {
-	switch _, isTable := v.raw.(map[string]any); {
-	case isTable:
+	switch {
+	case v.node.isTable():
 		for _, entry := range v.Entries() {
 			found = append(found, lines(entry)...)
 		}
@@ -87,7 +86,7 @@ func lines(v Value) (found []string) {
 			found = append(found, lines(item)...)
 		}
 	default:
-		found = []string{fmt.Sprint(v.raw, "@", v.Line())}
+		found = []string{fmt.Sprint(v.node.scalar, "@", v.Line())}
 	}
 	return found
 }

@@ -15,23 +15,22 @@ import (
 // Value is one value of a file. A getter that meets the wrong type records a problem and
 // returns the zero value; no problem quotes the value unless its caller does.
 type Value struct {
-	Key string
-	doc *Document
-	raw any // as decoded: JSON's types, and times
-	at  *position
+	Key  string
+	doc  *Document
+	node *node
 }
 
 // Line returns the line of the value's key.
-func (v Value) Line() int { return v.at.line }
+func (v Value) Line() int { return int(v.node.line) }
 
 // Problem records a problem with this value. hint may be empty.
 func (v Value) Problem(hint, format string, args ...any) {
-	written, _ := v.raw.(string)
+	written, _ := v.node.scalar.(string)
 	v.doc.Add(v.Line(), text.Shorten(fmt.Sprintf(format, args...), 500), cmp.Or(PunctuationHint(written), hint))
 }
 
 func as[T any](v Value, what, hint string) (T, bool) {
-	typed, ok := v.raw.(T)
+	typed, ok := v.node.scalar.(T)
 	if !ok {
 		v.Problem(hint, "%s must be %s", v.Key, what)
 	}
@@ -63,7 +62,7 @@ func (v Value) OneOf(choices ...string) string {
 			return choice
 		}
 	}
-	if text != "" {
+	if text != "" && !v.doc.Full() {
 		v.Problem(Suggest(text, choices), "%s: there is no %q", v.Key, text)
 	}
 	return ""
@@ -134,7 +133,7 @@ func (v Value) Timeout() time.Duration {
 
 // JSON returns the value as jq would see it.
 func (v Value) JSON() (value any) {
-	text, err := json.Marshal(v.raw)
+	text, err := json.Marshal(v.node.plain())
 	if err != nil || json.Unmarshal(text, &value) != nil {
 		v.Problem("", "%s cannot be written as JSON", v.Key)
 	}
@@ -142,57 +141,50 @@ func (v Value) JSON() (value any) {
 }
 
 // IsList reports whether the value was written as a list.
-func (v Value) IsList() bool {
-	switch v.raw.(type) {
-	case []any, []map[string]any:
-		return true
-	}
-	return false
-}
+func (v Value) IsList() bool { return v.node.isList() }
 
 // Items returns the items of a list. Anything else counts as a list of one.
 func (v Value) Items() []Value {
-	switch list := v.raw.(type) {
-	case []any:
-		return items(v, list)
-	case []map[string]any:
-		return items(v, list)
+	if !v.IsList() {
+		return []Value{v}
 	}
-	return []Value{v}
+	items := make([]Value, len(v.node.children))
+	for i, item := range v.node.children {
+		items[i] = Value{v.Key, v.doc, item}
+	}
+	return items
 }
 
-func items[T any](v Value, list []T) []Value {
-	values := make([]Value, len(list))
-	for i, item := range list {
-		values[i] = Value{v.Key, v.doc, item, v.at.item(i)}
-	}
-	return values
-}
+// Size returns about how many bytes the value takes in memory.
+func (v Value) Size() int { return v.node.size() }
 
 // List reads every item of a list with get.
 func List[T any](v Value, get func(Value) T) []T {
-	list := []T{}
-	for _, item := range v.Items() {
-		list = append(list, get(item))
+	items := v.Items()
+	list := make([]T, len(items))
+	for i, item := range items {
+		list[i] = get(item)
 	}
 	return list
 }
 
 // Entries returns the values of a table whose keys the user chooses, in file order.
 func (v Value) Entries() []Value {
-	table, _ := as[map[string]any](v, "a table", "")
-	entries := make([]Value, 0, len(table))
-	for key, raw := range table {
-		entries = append(entries, Value{key, v.doc, raw, v.at.key(key)})
+	if !v.node.isTable() {
+		v.Problem("", "%s must be a table", v.Key)
+		return nil
 	}
-	slices.SortFunc(entries, func(a, b Value) int { return cmp.Or(a.Line()-b.Line(), strings.Compare(a.Key, b.Key)) })
+	entries := make([]Value, len(v.node.children))
+	for i, entry := range v.node.children {
+		entries[i] = Value{entry.key, v.doc, entry}
+	}
 	return entries
 }
 
 // Named returns the tables [KEY.NAME] below this one.
 func (v Value) Named() []Value {
 	return slices.DeleteFunc(v.Entries(), func(entry Value) bool {
-		_, isTable := entry.raw.(map[string]any)
+		isTable := entry.node.isTable()
 		if !isTable {
 			entry.Problem(fmt.Sprintf("write [%s.NAME] above it", v.Key), "%s is not inside a named %s", entry.Key, v.Key)
 		}
@@ -209,6 +201,8 @@ func (v Value) Known(keys []string) []Value {
 		written := entry.Key
 		entry.Key = strings.ToLower(written)
 		switch {
+		case v.doc.Full():
+			return known
 		case !slices.Contains(keys, entry.Key):
 			entry.Problem(Suggest(written, keys), "unknown key %q", written)
 		case slices.ContainsFunc(known, func(other Value) bool { return other.Key == entry.Key }):
