@@ -19,8 +19,12 @@ func (a *app) queryCommand() *cli.Command {
 	return &cli.Command{
 		Name: "query", Usage: "run a jq filter on one queue's JSON", ArgsUsage: "QUEUE FILTER",
 		Description: "Does what `curl …/api/queues/VHOST/QUEUE | jq FILTER` does, with no password on a command line.",
-		Flags:       brokerFlags(&cli.BoolFlag{Name: "raw-output", Aliases: []string{"r"}, Usage: "print strings without quotes", DisableDefaultText: true}),
-		Action:      a.query,
+		Flags: brokerFlags(
+			&cli.BoolFlag{Name: "raw-output", Aliases: []string{"r"}, Usage: "print strings without quotes", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "compact-output", Aliases: []string{"c"}, Usage: "print each result on one line", DisableDefaultText: true},
+		),
+		UseShortOptionHandling: true, // -rc
+		Action:                 a.query,
 	}
 }
 
@@ -42,11 +46,9 @@ func (a *app) query(c *cli.Context) error {
 	}
 	outputs, failure := filter.All(queue, time.Now())
 	for _, output := range outputs {
-		written, isText := output.(string)
-		if !isText || !c.Bool("raw-output") {
-			if written, err = indented(output); err != nil {
-				return fmt.Errorf("the filter %w", err)
-			}
+		written, err := asJQPrints(output, c.Bool("raw-output"), c.Bool("compact-output"))
+		if err != nil {
+			return fmt.Errorf("the filter %w", err)
 		}
 		lines := strings.Split(written, "\n")
 		for i := range lines {
@@ -64,12 +66,15 @@ func (a *app) query(c *cli.Context) error {
 	return nil
 }
 
-func indented(value any) (string, error) {
-	compact, err := expr.Marshal(value)
-	if err != nil {
-		return "", err
+func asJQPrints(value any, raw, compact bool) (string, error) {
+	if written, isText := value.(string); isText && raw {
+		return written, nil
 	}
-	var text bytes.Buffer
-	err = json.Indent(&text, compact, "", "  ")
-	return text.String(), err
+	oneLine, err := expr.Marshal(value)
+	if err != nil || compact {
+		return string(oneLine), err
+	}
+	var indented bytes.Buffer
+	err = json.Indent(&indented, oneLine, "", "  ")
+	return indented.String(), err
 }
