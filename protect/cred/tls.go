@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"os"
 )
 
 // Login is how protect proves who it is to a broker, and checks who the broker is.
@@ -14,27 +13,45 @@ type Login struct {
 	CAFile   string // in place of the system's authorities
 	CertFile string
 	KeyFile  string
+
+	CAOrigin, CertOrigin, KeyOrigin Origin
 }
 
 // TLS reads the certificate files. The peer is always verified.
 func (l Login) TLS() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if l.CAFile != "" {
-		pem, err := os.ReadFile(l.CAFile)
+		pem, err := readFile(l.CAFile, l.CAOrigin)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read ca_file: %w", err)
+			return nil, fmt.Errorf("cannot read the authorities: %w", err)
 		}
 		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("ca_file %s holds no PEM certificate", l.CAFile)
+		if !config.RootCAs.AppendCertsFromPEM([]byte(pem)) {
+			return nil, fmt.Errorf("%s names a file that holds no PEM certificate", l.CAOrigin)
 		}
 	}
 	if l.CertFile != "" {
-		pair, err := tls.LoadX509KeyPair(l.CertFile, l.KeyFile)
+		pair, err := l.keyPair()
 		if err != nil {
-			return nil, fmt.Errorf("cannot use cert_file and key_file: %w", err)
+			return nil, fmt.Errorf("cannot use the client certificate: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
+}
+
+func (l Login) keyPair() (tls.Certificate, error) {
+	cert, err := readFile(l.CertFile, l.CertOrigin)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := readFile(l.KeyFile, l.KeyOrigin)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	pair, err := tls.X509KeyPair([]byte(cert), []byte(key))
+	if err != nil {
+		return tls.Certificate{}, fmt.Errorf("%s and %s: %w", l.CertOrigin, l.KeyOrigin, err)
+	}
+	return pair, nil
 }

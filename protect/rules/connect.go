@@ -98,9 +98,9 @@ func (l *loader) withLogin(v tomlfile.Value, fields tomlfile.Fields) cred.Login 
 	maps.Copy(fields, l.secret("password", &login.Password))
 	maps.Copy(fields, tomlfile.Fields{
 		"user":      tomlfile.Into(&login.User, tomlfile.Value.Text),
-		"ca_file":   tomlfile.Into(&login.CAFile, l.localPath),
-		"cert_file": tomlfile.Into(&login.CertFile, l.localPath),
-		"key_file":  tomlfile.Into(&login.KeyFile, l.localPath),
+		"ca_file":   l.loginFile(&login.CAFile, &login.CAOrigin),
+		"cert_file": l.loginFile(&login.CertFile, &login.CertOrigin),
+		"key_file":  l.loginFile(&login.KeyFile, &login.KeyOrigin),
 	})
 	v.Read(fields)
 	if (login.CertFile == "") != (login.KeyFile == "") {
@@ -114,21 +114,6 @@ func (l *loader) withLogin(v tomlfile.Value, fields tomlfile.Fields) cred.Login 
 		v.Problem("add password_file, password_env or password", "user %q has no password", login.User)
 	}
 	return login
-}
-
-// secret gives the three keys by which a secret can be set: KEY, KEY_file and KEY_env.
-func (l *loader) secret(key string, source *cred.Source) tomlfile.Fields {
-	set := func(v tomlfile.Value, to cred.Source) {
-		if source.IsSet() {
-			v.Problem("", "give only one of %s, %[1]s_file and %[1]s_env", key)
-		}
-		*source, l.Secrets = to, append(l.Secrets, Secret{v.Key, v.Line(), to})
-	}
-	return tomlfile.Fields{
-		key:           func(v tomlfile.Value) { set(v, cred.Source{Inline: cred.NewSecret(v.Text())}) },
-		key + "_file": func(v tomlfile.Value) { set(v, cred.Source{File: l.localPath(v)}) },
-		key + "_env":  func(v tomlfile.Value) { set(v, cred.Source{Env: v.Text()}) },
-	}
 }
 
 func (l *loader) ssh(v tomlfile.Value) {

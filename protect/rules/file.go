@@ -11,7 +11,6 @@ import (
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
 
-	"protect/protect/cred"
 	"protect/protect/rules/expr"
 	"protect/protect/rules/tomlfile"
 	"protect/protect/text"
@@ -22,6 +21,11 @@ const MaxSize = 32 * text.MiB
 
 // maxExpression bounds how deeply jq and regular expressions can nest.
 const maxExpression = 16384
+
+const (
+	maxTables = 1000 // of brokers, of notifiers and of senders
+	tableSize = 1024 // about what a rule or a group takes in memory, without its values
+)
 
 // File is a loaded rules file. Its local paths are absolute.
 type File struct {
@@ -39,18 +43,11 @@ type File struct {
 	Groups      map[string]*Layer
 	Rules       []*Rule // in file order
 
-	Secrets         []Secret
+	Secrets         []SecretKey
 	MaxRestartsLine int
 
 	exact    map[ID]*Rule
 	patterns map[Place]*patternIndex
-}
-
-// Secret is a key of the file that holds or names a password or token.
-type Secret struct {
-	Key  string
-	Line int
-	cred.Source
 }
 
 // Load reads the file at path. If it is refused for its content, the error is tomlfile.Problems.
@@ -124,9 +121,9 @@ func (l *loader) read(top tomlfile.Value) {
 		"log":          func(v tomlfile.Value) { l.Log, pathLine = l.localPath(v), v.Line() },
 		"max_restarts": func(v tomlfile.Value) { l.MaxRestarts, l.MaxRestartsLine = v.Int(0), v.Line() },
 		"timezone":     tomlfile.Into(&l.Timezone, timezone),
-		"broker":       l.brokers,
+		"broker":       few(l.brokers),
 		"ssh":          l.ssh,
-		"notify":       l.notifiers,
+		"notify":       few(l.notifiers),
 		"send":         func(v tomlfile.Value) { senders = []tomlfile.Value{v} },
 		"defaults":     func(v tomlfile.Value) { defaults = []tomlfile.Value{v} },
 		"group":        tomlfile.Into(&groups, tomlfile.Value.Named),
@@ -139,23 +136,47 @@ func (l *loader) read(top tomlfile.Value) {
 		l.Brokers["main"], l.brokerNames = localBroker("main"), []string{"main"}
 	}
 	for _, v := range senders {
-		l.senders(v)
+		few(l.senders)(v)
 	}
+	defaultsSize := 0
 	for _, v := range defaults {
 		l.Defaults.apply(l.layer("defaults", v, v.Known(keyNames)))
+		defaultsSize = v.Size()
 	}
 	for _, v := range groups {
+		if !v.Spend(tableSize) {
+			return
+		}
 		l.Groups[v.Key] = l.layer("group."+v.Key, v, v.Known(keyNames))
-		l.groupNames, l.groupByLower[strings.ToLower(v.Key)] = append(l.groupNames, v.Key), v.Key
+		l.groupNames = append(l.groupNames, v.Key)
+		l.groupByLower[strings.ToLower(v.Key)] = v.Key
 	}
 	for _, v := range rules {
+		// What a rule inherits counts again, since every command works on each rule as a whole.
+		if !v.Spend(tableSize + defaultsSize) {
+			return
+		}
 		l.Rules = append(l.Rules, l.rule(v))
+	}
+}
+
+// few limits the tables [KEY.NAME] that are compared each with each, or searched for every rule.
+func few(read func(tomlfile.Value)) func(tomlfile.Value) {
+	return func(tables tomlfile.Value) {
+		if tables.Len() > maxTables {
+			tables.Problem("", "there are more %s tables than the limit of %d", tables.Key, maxTables)
+			return
+		}
+		read(tables)
 	}
 }
 
 // localPath reads a path on this machine.
 func (l *loader) localPath(v tomlfile.Value) string {
 	path := v.Text()
+	if strings.Contains(path, "\n") { // such as a private key, which no later error may quote
+		v.Problem("save the text in a file, and write that file's path here", "%s must be a path, but has several lines", v.Key)
+	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		home, err := os.UserHomeDir()
 		if err != nil {
@@ -176,7 +197,7 @@ func (l *loader) expression(v tomlfile.Value) *expr.Expr {
 		v.Problem("", "%s is longer than the limit of %d bytes", v.Key, maxExpression)
 		return nil
 	}
-	if l.exprs[source] == nil && source != "" {
+	if l.exprs[source] == nil && source != "" && v.Spend(expr.Size(source)) {
 		compiled, err := expr.Compile(source)
 		if err != nil {
 			v.Problem("", "%s is not valid jq: %v", v.Key, err)

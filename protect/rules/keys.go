@@ -1,294 +1,168 @@
 package rules
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"protect/protect/rules/expr"
-	"protect/protect/rules/tomlfile"
-	"protect/protect/text"
 )
 
-// key is one rule key: how it is read, and how its value is shown.
-type key struct {
-	name string
-	read func(*loader, tomlfile.Value) []setting
-	show func(*Rule) string
+// Key is what protect knows of a key of the rules file.
+type Key struct {
+	Name    string
+	Secrecy Secrecy
+
+	value     binding                      // of a rule key: how it is read into a Rule, and shown
+	risk      func(old, new string) Risk   // of a change between two values as they are shown; nil is Other
+	note      func(old, new string) string // what a reviewer may overlook about that change
+	hasEffect func(*Rule) bool             // nil is always
 }
 
-// kind reads and shows values of one type. Values that act alike are shown alike.
-type kind[T any] struct {
-	read func(*loader, tomlfile.Value) T
-	show func(T) string
+// ruleKeys are the keys of a [[rule]], a group and [defaults]. A new key is a field of Rule, a row
+// here and a row in docs/rules.md.
+var ruleKeys = []Key{
+	{Name: "broker", Secrecy: Open, risk: always(Target),
+		value: brokerName.in(func(r *Rule) *string { return &r.Broker })},
+	{Name: "vhost", Secrecy: Open, risk: always(Target),
+		value: textual.in(func(r *Rule) *string { return &r.Vhost })},
+	{Name: "servers", Secrecy: Open, risk: lostAt("", Target),
+		value: serverList.in(func(r *Rule) *[]string { return &r.Servers })},
+	{Name: "path", Secrecy: Open, risk: always(Target), hasEffect: hasServers,
+		value: pathOnServer.in(func(r *Rule) *string { return &r.Path })},
+	{Name: "script", Secrecy: Open, risk: always(Target), hasEffect: hasServers,
+		value: pathOnServer.in(func(r *Rule) *string { return &r.Script }, func(r *Rule) { r.Command = "" })},
+	{Name: "args", Secrecy: Unquoted, risk: always(Target), hasEffect: runsScript,
+		value: argumentList.in(func(r *Rule) *[]string { return &r.Args })},
+	{Name: "command", Secrecy: Unquoted, risk: always(Target), hasEffect: hasServers,
+		value: shellText.in(func(r *Rule) *string { return &r.Command }, func(r *Rule) { r.Script = "" })},
+	{Name: "when", Secrecy: Open, risk: always(Threshold),
+		value: jq.in(func(r *Rule) **expr.Expr { return &r.When })},
+	{Name: "progress", Secrecy: Open, risk: always(Threshold),
+		value: jqOrBuiltIn.in(func(r *Rule) **expr.Expr { return &r.Progress })},
+	{Name: "for", Secrecy: Open, risk: always(Threshold), note: noteOnFor,
+		value: duration.orAuto(autoFor, func(r *Rule) (*time.Duration, *bool) { return &r.For, &r.AutoFor })},
+	{Name: "cooldown", Secrecy: Open, risk: always(Threshold), hasEffect: hasServers,
+		value: duration.in(func(r *Rule) *time.Duration { return &r.Cooldown })},
+	{Name: "restart", Secrecy: Open, risk: lostAt("false", Target), hasEffect: hasServers,
+		value: flag.in(func(r *Rule) *bool { return &r.Restart })},
+	{Name: "restart_timeout", Secrecy: Open, risk: always(Threshold), hasEffect: hasServers,
+		value: timeout.in(func(r *Rule) *time.Duration { return &r.RestartTimeout })},
+	{Name: "lagging_after", Secrecy: Open, risk: ofAlert,
+		value: durationOrOff.in(func(r *Rule) *time.Duration { return &r.LaggingAfter })},
+	{Name: "silent_after", Secrecy: Open, risk: ofAlert, note: noteOnSilence,
+		value: durationOrOff.orAuto(0, func(r *Rule) (*time.Duration, *bool) { return &r.SilentAfter, &r.AutoSilence })},
+	{Name: "arrivals", Secrecy: Open, risk: always(Threshold), hasEffect: watchesArrivals,
+		value: jqOrBuiltIn.in(func(r *Rule) **expr.Expr { return &r.Arrivals })},
+	{Name: "upstream", Secrecy: Open, risk: ofAlert,
+		value: upstreamQueue.in(func(r *Rule) *ID { return &r.Upstream })},
+	{Name: "forward_within", Secrecy: Open, risk: always(Threshold), hasEffect: hasUpstream,
+		value: duration.in(func(r *Rule) *time.Duration { return &r.ForwardWithin })},
+	{Name: "hours", Secrecy: Open, risk: always(Threshold), hasEffect: (*Rule).WatchesSilence,
+		value: plain(hours.read, hours.show).in(func(r *Rule) *[]Span { return &r.Hours })},
+	{Name: "dates", Secrecy: Open, risk: always(Threshold), hasEffect: (*Rule).WatchesSilence,
+		value: plain(dates.read, dates.show).in(func(r *Rule) *[]Span { return &r.Dates })},
+	{Name: "alerts", Secrecy: Open, risk: ofAlert,
+		value: binding{read: (*loader).alerts}},
+	{Name: "notify", Secrecy: Open, risk: lostAt("[]", Other),
+		value: notifierList.in(func(r *Rule) *[]string { return &r.Notify })},
+	{Name: "enabled", Secrecy: Open, risk: lostAt("false", Added),
+		value: flag.in(func(r *Rule) *bool { return &r.Enabled })},
 }
 
-func plain[T any](read func(tomlfile.Value) T, show func(T) string) kind[T] {
-	return kind[T]{func(_ *loader, v tomlfile.Value) T { return read(v) }, show}
+// otherKeys are the keys outside the rules that need a word, by the kind of their table. A key that
+// is not listed has the risk Other and is Unquoted, or Secret if it ends in _file or _env.
+var otherKeys = map[string][]Key{
+	"": {
+		{Name: "state", Secrecy: Open},
+		{Name: "log", Secrecy: Open},
+		{Name: "max_restarts", Secrecy: Open, risk: lostAt("0", Threshold)},
+		{Name: "timezone", Secrecy: Open, risk: always(Threshold)},
+	},
+	"broker": {
+		{Name: "url", risk: always(Target)},
+		{Name: "password", Secrecy: Secret},
+		{Name: "timeout", Secrecy: Open},
+	},
+	"ssh": {
+		{Name: "user", risk: always(Target)},
+		{Name: "config", risk: always(Target)},
+	},
+	"notify": {
+		{Name: "webhook", Secrecy: Secret},
+		{Name: "command", Secrecy: Secret},
+		{Name: "body", Secrecy: Secret}, // some services take their token there
+		{Name: "events", Secrecy: Open, risk: lostIfFewer},
+		{Name: "repeat", Secrecy: Open},
+	},
+	"send": {
+		{Name: "url", risk: always(Target)},
+		{Name: "password", Secrecy: Secret},
+		{Name: "headers", Secrecy: Secret},
+	},
 }
 
-func (k kind[T]) key(name string, field func(*Rule) *T, also ...func(*Rule)) key {
-	read := func(l *loader, v tomlfile.Value) []setting {
-		value := k.read(l, v)
-		return []setting{{name, v.Line(), func(r *Rule) {
-			*field(r) = value
-			for _, effect := range also {
-				effect(r)
-			}
-		}}}
-	}
-	return key{name, read, func(r *Rule) string { return k.show(*field(r)) }}
-}
-
-var (
-	textual  = plain(tomlfile.Value.Text, verbatim)
-	flag     = plain(tomlfile.Value.Bool, strconv.FormatBool)
-	duration = plain(tomlfile.Value.Duration, text.Duration)
-	optional = plain(tomlfile.Value.Duration, showOptional)
-	jq       = kind[*expr.Expr]{(*loader).expression, showExpr}
-)
-
-// Auto is the value of a time that protect learns for each queue.
-const Auto = "auto"
-
-// autoFor is what alerts and `unknown` wait for when the time to a stall is learnt.
-const autoFor = 2 * time.Minute
-
-// learnable is a key that takes a duration or "auto", which stands for the duration withAuto.
-func learnable(name string, withAuto time.Duration, show func(time.Duration) string, fields func(*Rule) (*time.Duration, *bool)) key {
-	read := func(_ *loader, v tomlfile.Value) []setting {
-		value, isAuto := v.DurationOr(Auto)
-		if isAuto {
-			value = withAuto
-		}
-		return []setting{{name, v.Line(), func(r *Rule) {
-			duration, auto := fields(r)
-			*duration = value
-			*auto = isAuto
-		}}}
-	}
-	return key{name, read, func(r *Rule) string {
-		duration, auto := fields(r)
-		if *auto {
-			return Auto
-		}
-		return show(*duration)
-	}}
-}
-
-var keys = []key{
-	kind[string]{(*loader).brokerName, verbatim}.key("broker", func(r *Rule) *string { return &r.Broker }),
-	textual.key("vhost", func(r *Rule) *string { return &r.Vhost }),
-	kind[[]string]{(*loader).servers, showSet}.key("servers", func(r *Rule) *[]string { return &r.Servers }),
-	plain(remotePath, verbatim).key("path", func(r *Rule) *string { return &r.Path }),
-	plain(remotePath, verbatim).key("script", func(r *Rule) *string { return &r.Script }, func(r *Rule) { r.Command = "" }),
-	plain(arguments, showArguments).key("args", func(r *Rule) *[]string { return &r.Args }),
-	plain(command, verbatim).key("command", func(r *Rule) *string { return &r.Command }, func(r *Rule) { r.Script = "" }),
-	jq.key("when", func(r *Rule) **expr.Expr { return &r.When }),
-	jq.key("progress", func(r *Rule) **expr.Expr { return &r.Progress }),
-	learnable("for", autoFor, text.Duration, func(r *Rule) (*time.Duration, *bool) { return &r.For, &r.AutoFor }),
-	duration.key("cooldown", func(r *Rule) *time.Duration { return &r.Cooldown }),
-	flag.key("restart", func(r *Rule) *bool { return &r.Restart }),
-	plain(tomlfile.Value.Timeout, text.Duration).key("restart_timeout", func(r *Rule) *time.Duration { return &r.RestartTimeout }),
-	optional.key("lagging_after", func(r *Rule) *time.Duration { return &r.LaggingAfter }),
-	learnable("silent_after", 0, showOptional, func(r *Rule) (*time.Duration, *bool) { return &r.SilentAfter, &r.AutoSilence }),
-	jq.key("arrivals", func(r *Rule) **expr.Expr { return &r.Arrivals }),
-	kind[ID]{(*loader).upstream, showUpstream}.key("upstream", func(r *Rule) *ID { return &r.Upstream }),
-	duration.key("forward_within", func(r *Rule) *time.Duration { return &r.ForwardWithin }),
-	plain(hours.read, hours.show).key("hours", func(r *Rule) *[]Span { return &r.Hours }),
-	plain(dates.read, dates.show).key("dates", func(r *Rule) *[]Span { return &r.Dates }),
-	{"alerts", (*loader).alerts, nil},
-	kind[[]string]{(*loader).notifierNames, showNotify}.key("notify", func(r *Rule) *[]string { return &r.Notify }),
-	flag.key("enabled", func(r *Rule) *bool { return &r.Enabled }),
-}
+func hasServers(r *Rule) bool      { return len(r.Servers) > 0 }
+func runsScript(r *Rule) bool      { return hasServers(r) && r.Script != "" }
+func hasUpstream(r *Rule) bool     { return r.Upstream.Name != "" }
+func watchesArrivals(r *Rule) bool { return r.WatchesSilence() || hasUpstream(r) }
 
 var keyNames = func() (names []string) {
-	for _, k := range keys {
-		names = append(names, k.name)
+	for _, k := range ruleKeys {
+		names = append(names, k.Name)
 	}
 	return names
 }()
+
+// RuleKey returns the row of a key that Rule.Settings lists.
+func RuleKey(name string) Key { return findKey(ruleKeys, name) }
+
+// TableKey returns the row of a key in a table such as "ssh" or "broker.main". The top is "".
+func TableKey(table, name string) Key {
+	kind, _, _ := strings.Cut(table, ".")
+	return findKey(otherKeys[kind], name)
+}
+
+func findKey(keys []Key, name string) Key {
+	name, _, _ = strings.Cut(name, ".") // alerts.NAME and headers.NAME
+	for _, k := range keys {
+		if k.Name == name {
+			return k
+		}
+	}
+	// A secret that is typed in place of its file or variable can look just like one.
+	if strings.HasSuffix(name, "_file") || strings.HasSuffix(name, "_env") {
+		return Key{Name: name, Secrecy: Secret}
+	}
+	return Key{Name: name}
+}
+
+// IsOpen reports whether a key of that name is Open, for a line whose table is not known.
+func IsOpen(name string) bool {
+	isOpen := slices.Contains(identityKeys, name) || RuleKey(name).Secrecy == Open
+	for table := range otherKeys {
+		isOpen = isOpen || TableKey(table, name).Secrecy == Open
+	}
+	return isOpen
+}
+
+// HasEffect reports whether the key's value changes what the rule does.
+func (k Key) HasEffect(r *Rule) bool { return k.hasEffect == nil || k.hasEffect(r) }
 
 // Setting is a key's effective value. An empty Value is unset or off.
 type Setting struct{ Key, Value string }
 
 // Settings lists every key of the rule but queue, match and use, and each alerts.NAME.
 func (r *Rule) Settings() []Setting {
-	settings := make([]Setting, 0, len(keys)+len(r.Alerts))
-	for _, k := range keys {
-		if k.show != nil {
-			settings = append(settings, Setting{k.name, k.show(r)})
+	settings := make([]Setting, 0, len(ruleKeys)+len(r.Alerts))
+	for _, k := range ruleKeys {
+		if k.value.show != nil {
+			settings = append(settings, Setting{k.Name, k.value.show(r)})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Alerts)) {
 		settings = append(settings, Setting{"alerts." + name, showExpr(r.Alerts[name])})
 	}
 	return settings
-}
-
-// Expression is one of a rule's jq expressions.
-type Expression struct {
-	Key    string
-	Number bool // it gives a number, not a boolean
-	*expr.Expr
-}
-
-// Expressions lists when, progress and arrivals if they are set, and the alerts by name.
-func (r *Rule) Expressions() []Expression {
-	list := []Expression{{"when", false, r.When}}
-	if r.Progress != nil {
-		list = append(list, Expression{"progress", true, r.Progress})
-	}
-	if r.Arrivals != nil {
-		list = append(list, Expression{"arrivals", true, r.Arrivals})
-	}
-	if len(r.Alerts) == 0 { // a pass asks this of every rule several times
-		return list
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Alerts)) {
-		list = append(list, Expression{"alerts." + name, false, r.Alerts[name]})
-	}
-	return list
-}
-
-func (l *loader) brokerName(v tomlfile.Value) string { return v.OneOf(l.brokerNames...) }
-
-var serverForm = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:[\pL\d_][\pL\d_.@\\$-]*@)?(?:[\pL\d_][\pL\d_.-]*|\[[\w:.%]+\])(?::(\d+))?$`)
-})
-
-// ValidServer reports whether text has the form [user@]host[:port].
-func ValidServer(text string) bool {
-	parts := serverForm().FindStringSubmatch(text)
-	if parts == nil {
-		return false
-	}
-	port, err := strconv.ParseUint(cmp.Or(parts[1], "22"), 10, 16)
-	return err == nil && port > 0
-}
-
-// Local is the server that needs no SSH.
-const Local = "local"
-
-func (l *loader) servers(v tomlfile.Value) []string {
-	return tomlfile.List(v, func(item tomlfile.Value) string {
-		server := item.Text()
-		if l.validServers[server] = l.validServers[server] || ValidServer(server); server != "" && !l.validServers[server] {
-			item.Problem(`write each server on its own: ["DPC14", "user@DPC15:2222"]`, "servers: an entry is not [user@]host[:port]")
-		}
-		if strings.EqualFold(server, Local) {
-			return Local
-		}
-		return server
-	})
-}
-
-func remotePath(v tomlfile.Value) string {
-	if text := v.Text(); text != "" {
-		return path.Clean(text)
-	}
-	return ""
-}
-
-// command drops the carriage returns that a Windows editor puts into a multi-line string.
-func command(v tomlfile.Value) string { return strings.ReplaceAll(v.Text(), "\r\n", "\n") }
-
-func arguments(v tomlfile.Value) []string {
-	return tomlfile.List(v, func(item tomlfile.Value) string {
-		text, _ := item.Exact()
-		if !v.IsList() && strings.ContainsAny(text, " \t") {
-			item.Problem(`write a list: ["restart", "--force"]`, "%s is a string with a space, which could be one argument or several", v.Key)
-		}
-		return text
-	})
-}
-
-func (l *loader) upstream(v tomlfile.Value) (id ID) {
-	v.Read(tomlfile.Fields{
-		"broker": tomlfile.Into(&id.Broker, l.brokerName),
-		"vhost":  tomlfile.Into(&id.Vhost, tomlfile.Value.Text),
-		"queue":  tomlfile.Into(&id.Name, queueName),
-	})
-	if strings.Contains(id.Vhost, "${") {
-		v.Problem("write a rule for each vhost", "${…} works in upstream's queue, not in its vhost")
-	}
-	if id.Name == "" {
-		v.Problem(`write upstream = { broker = "NAME", queue = "QUEUE" }`, "upstream names no queue")
-	}
-	return id
-}
-
-const maxAlerts = 100
-
-func (l *loader) alerts(v tomlfile.Value) (settings []setting) {
-	settings = []setting{{"alerts", v.Line(), func(r *Rule) { // other rules share the inherited map
-		inherited := r.Alerts
-		r.Alerts = map[string]*expr.Expr{}
-		maps.Copy(r.Alerts, inherited)
-	}}}
-	for i, entry := range v.Entries() {
-		if i == maxAlerts {
-			entry.Problem("", "a table has more alerts than the limit of %d", maxAlerts)
-			break
-		}
-		name := entry.Key
-		if strings.TrimSpace(name) == "" {
-			entry.Problem("", "an alert has no name")
-		}
-		entry.Key = "alerts." + name
-		condition := l.expression(entry)
-		settings = append(settings, setting{entry.Key, entry.Line(), func(r *Rule) { r.Alerts[name] = condition }})
-	}
-	return settings
-}
-
-func (l *loader) notifierNames(v tomlfile.Value) []string {
-	var names []string
-	for _, n := range l.Notifiers {
-		names = append(names, n.Name)
-	}
-	return tomlfile.List(v, func(item tomlfile.Value) string { return item.OneOf(names...) })
-}
-
-func verbatim(s string) string { return s }
-
-func showSet(list []string) string {
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(list))), ", ")
-}
-
-func showArguments(args []string) string { return fmt.Sprintf("%q", args) }
-
-func showOptional(d time.Duration) string {
-	if d == 0 {
-		return ""
-	}
-	return text.Duration(d)
-}
-
-func showExpr(e *expr.Expr) string {
-	if e == nil {
-		return ""
-	}
-	return e.Canonical
-}
-
-func showUpstream(id ID) string {
-	if id.Name == "" {
-		return ""
-	}
-	return id.String()
-}
-
-func showNotify(names []string) string {
-	if names == nil {
-		return "all"
-	}
-	return "[" + showSet(names) + "]"
 }

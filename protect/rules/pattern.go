@@ -23,7 +23,8 @@ type pattern struct {
 func (p *pattern) String() string { return p.whole }
 
 func (r *Rule) compile(v tomlfile.Value) {
-	if r.Match = v.Text(); len(r.Match) > maxExpression {
+	r.Match = v.Text()
+	if len(r.Match) > maxExpression {
 		v.Problem("", "match is longer than the limit of %d bytes", maxExpression)
 		return
 	}
@@ -40,6 +41,9 @@ func (r *Rule) compile(v tomlfile.Value) {
 		v.Problem(hint, "match: %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 		return
 	}
+	if !v.Spend(compiledSize(tree)) {
+		return
+	}
 	r.pattern = &pattern{whole: whole, prefix: literalStart(tree), groups: tree.CapNames()}
 	r.pattern.compiled = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(whole) })
 	r.pattern.program = sync.OnceValue(func() *syntax.Prog {
@@ -47,6 +51,19 @@ func (r *Rule) compile(v tomlfile.Value) {
 		program, _ := syntax.Compile(tree.Simplify())
 		return program
 	})
+}
+
+// compiledSize returns about how many bytes a pattern takes once x{100} is written out.
+func compiledSize(tree *syntax.Regexp) int {
+	const instruction, inClass = 64, 4
+	size := instruction + instruction*len(tree.Rune)
+	if tree.Op == syntax.OpCharClass {
+		size = instruction + inClass*len(tree.Rune)
+	}
+	for _, part := range tree.Sub {
+		size += compiledSize(part)
+	}
+	return size * max(1, tree.Min, tree.Max)
 }
 
 func literalStart(tree *syntax.Regexp) string {

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -46,6 +47,8 @@ type Rule struct {
 	pattern *pattern
 	order   int // in the file
 	layers  []*Layer
+
+	ownsAlerts bool // the map is not shared with the defaults
 }
 
 // Layer is a table that sets rule keys: [defaults], a group, or the rule itself.
@@ -53,6 +56,11 @@ type Layer struct {
 	Name     string // "defaults", "group.NAME" or "rule"
 	Line     int
 	settings []setting
+	size     int // in bytes, about
+}
+
+func (layer *Layer) set(v tomlfile.Value, apply func(*Rule)) {
+	layer.settings = append(layer.settings, setting{v.Key, v.Line(), apply})
 }
 
 type setting struct {
@@ -90,6 +98,31 @@ func (r *Rule) DefaultProgress() bool {
 // WatchesSilence reports whether silent_after is on, written or learnt.
 func (r *Rule) WatchesSilence() bool { return r.SilentAfter > 0 || r.AutoSilence }
 
+// Expression is one of a rule's jq expressions.
+type Expression struct {
+	Key    string
+	Number bool // it gives a number, not a boolean
+	*expr.Expr
+}
+
+// Expressions lists when, progress and arrivals if they are set, and the alerts by name.
+func (r *Rule) Expressions() []Expression {
+	list := []Expression{{"when", false, r.When}}
+	if r.Progress != nil {
+		list = append(list, Expression{"progress", true, r.Progress})
+	}
+	if r.Arrivals != nil {
+		list = append(list, Expression{"arrivals", true, r.Arrivals})
+	}
+	if len(r.Alerts) == 0 { // a pass asks this of every rule several times
+		return list
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Alerts)) {
+		list = append(list, Expression{"alerts." + name, false, r.Alerts[name]})
+	}
+	return list
+}
+
 // Origin returns the table and the line that gave a key its value; nil for a built-in value.
 func (r *Rule) Origin(key string) (*Layer, int) {
 	for _, layer := range slices.Backward(r.layers) {
@@ -116,29 +149,38 @@ func (r *Rule) apply(layer *Layer) {
 }
 
 func (l *loader) layer(name string, v tomlfile.Value, entries []tomlfile.Value) *Layer {
-	layer, actions := &Layer{Name: name, Line: v.Line(), settings: make([]setting, 0, len(entries))}, 0
+	layer := &Layer{Name: name, Line: v.Line(), settings: make([]setting, 0, len(entries)), size: v.Size()}
+	hasAction := false
 	for _, entry := range entries {
-		layer.settings = append(layer.settings, keys[slices.Index(keyNames, entry.Key)].read(l, entry)...)
-		if entry.Key == "script" || entry.Key == "command" {
-			if actions++; actions > 1 {
-				entry.Problem("", "give either script or command, not both")
-			}
+		ruleKeys[slices.Index(keyNames, entry.Key)].value.read(l, entry, layer)
+		isAction := entry.Key == "script" || entry.Key == "command"
+		if isAction && hasAction {
+			entry.Problem("", "give either script or command, not both")
 		}
+		hasAction = hasAction || isAction
 	}
 	return layer
 }
 
-var ruleKeyNames = append([]string{"queue", "match", "use"}, keyNames...)
+// identityKeys stand only in a rule itself.
+var identityKeys = []string{"queue", "match", "use"}
+
+var ruleKeyNames = slices.Concat(identityKeys, keyNames)
 
 func (l *loader) rule(v tomlfile.Value) *Rule {
 	r := *l.Defaults
-	r.Line, r.order, r.layers = v.Line(), len(l.Rules), slices.Clip(r.layers)
-	var own []tomlfile.Value
+	r.Line = v.Line()
+	r.order = len(l.Rules)
+	r.layers = slices.Clip(r.layers)
+	r.ownsAlerts = false
+	entries := v.Known(ruleKeyNames)
+	own := entries[:0]
 	names := 0
-	for _, entry := range v.Known(ruleKeyNames) {
+	for _, entry := range entries {
 		switch entry.Key {
 		case "queue":
-			r.Queue, names = queueName(entry), names+1
+			r.Queue = queueName(entry)
+			names++
 		case "match":
 			r.compile(entry)
 			names++
@@ -149,7 +191,7 @@ func (l *loader) rule(v tomlfile.Value) *Rule {
 		}
 	}
 	for _, name := range r.Use {
-		if group := l.Groups[name]; group != nil {
+		if group := l.Groups[name]; group != nil && v.Spend(group.size) {
 			r.apply(group)
 		}
 	}
@@ -169,7 +211,7 @@ func (l *loader) groupName(v tomlfile.Value) string {
 	if l.Groups[name] != nil || name == "" {
 		return name
 	}
-	if l.groupByLower[strings.ToLower(name)] == "" {
+	if l.groupByLower[strings.ToLower(name)] == "" && !l.doc.Full() {
 		v.Problem(tomlfile.Suggest(name, l.groupNames), "use: there is no group %q", name)
 	}
 	return l.groupByLower[strings.ToLower(name)]

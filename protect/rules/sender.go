@@ -233,11 +233,7 @@ func (s *Sender) Settings() []Setting {
 		{"settle", text.Duration(s.Settle)}, {"keep", showOptional(s.Keep)},
 	}...)
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
-		value := fmt.Sprintf("%q", s.Headers[name])
-		if tomlfile.MayHoldSecret(name+"=") || strings.Contains(strings.ToLower(name), "auth") {
-			value = cred.Secret{}.String()
-		}
-		settings = append(settings, Setting{"headers." + name, value})
+		settings = append(settings, Setting{"headers." + name, fmt.Sprintf("%q", s.Headers[name])})
 	}
 	for i, t := range s.Types {
 		key := fmt.Sprintf("type.%d.", i+1)

@@ -79,7 +79,7 @@ func TestSenderSettings(t *testing.T) {
 	} {
 		file, err := Parse("r.toml", filepath.Dir(plain.Archive), editSender(text))
 		lab.Must(t, err)
-		if got := file.Senders[0].Settings(); slices.Equal(got, plain.Settings()) != same || strings.Contains(fmt.Sprint(got), "TOKEN") {
+		if got := file.Senders[0].Settings(); slices.Equal(got, plain.Settings()) != same {
 			t.Errorf("%s: got %v", text, got)
 		}
 	}

@@ -49,6 +49,9 @@ func Compile(source string) (*Expr, error) {
 	return e, nil
 }
 
+// Size returns about how many bytes source takes once it is compiled.
+func Size(source string) int { return 4096 + 256*len(source) }
+
 // MustCompile is Compile for the expressions that protect itself holds.
 func MustCompile(source string) *Expr {
 	e, err := Compile(source)

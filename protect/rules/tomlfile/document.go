@@ -49,6 +49,7 @@ const (
 	marks    = "=,.[{"
 	maxMarks = 3_000_000
 
+	maxSpent    = 512 * text.MiB
 	maxProblems = 1000
 
 	notTOML = "this line is not valid TOML"
@@ -58,6 +59,7 @@ const (
 type Document struct {
 	name     string
 	problems Problems
+	spent    int // see Value.Spend
 }
 
 // Parse returns the top table of text. The error is Problems.
@@ -100,8 +102,8 @@ func (d *Document) Add(line int, text, hint string) {
 	}
 }
 
-// Full reports whether the file has so many problems that reading on is of no use.
-func (d *Document) Full() bool { return len(d.problems) >= maxProblems }
+// Full reports whether the file is so large, or has so many problems, that reading on is of no use.
+func (d *Document) Full() bool { return len(d.problems) >= maxProblems || d.spent > maxSpent }
 
 // Err returns the problems in line order, each once, or nil.
 func (d *Document) Err() error {

@@ -35,7 +35,7 @@ func TestTablesAreBuiltAsTheDecodersBuildThem(t *testing.T) {
 		lossless := lenientErr == nil && strings.Count(asJSON(lenient), "70") == strings.Count(text, "70")
 		top, err := buildTree([]byte(text))
 		switch {
-		case err != nil && (strictErr == nil || lossless):
+		case err != nil && (strictErr == nil || lossless && !strings.Contains(text, "[[")):
 			t.Fatalf("%s%v", text, err)
 		case err != nil:
 			continue

@@ -155,6 +155,20 @@ func (v Value) Items() []Value {
 	return items
 }
 
+// Len returns the number of keys of a table, or of items of a list.
+func (v Value) Len() int { return len(v.node.children) }
+
+// Spend counts the memory that is about to be made of the value, since a short text can stand for
+// much more. If it returns false, the file is refused and nothing more should be made.
+func (v Value) Spend(bytes int) bool {
+	if v.doc.spent+bytes > maxSpent {
+		v.Problem("use fewer rules, or shorter defaults, groups, patterns and expressions",
+			"up to here, the file stands for more than the limit of %d MiB in memory", maxSpent/text.MiB)
+	}
+	v.doc.spent = min(v.doc.spent+bytes, maxSpent+1)
+	return !v.doc.Full()
+}
+
 // Size returns about how many bytes the value takes in memory.
 func (v Value) Size() int { return v.node.size() }
 

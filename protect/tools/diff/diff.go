@@ -9,19 +9,7 @@ import (
 	"protect/protect/rules"
 )
 
-// Risk is a kind of change.
-type Risk string
-
-// The kinds of change.
-const (
-	Lost      Risk = "lost"
-	Target    Risk = "target"
-	Threshold Risk = "threshold"
-	Added     Risk = "added"
-	Other     Risk = "other"
-)
-
-var riskiestFirst = []Risk{Lost, Target, Threshold, Added, Other}
+var riskiestFirst = []rules.Risk{rules.Lost, rules.Target, rules.Threshold, rules.Added, rules.Other}
 
 // Change is one difference, with all that it reaches. An empty Old or New is unset or off.
 type Change struct {
@@ -32,10 +20,20 @@ type Change struct {
 
 // What is a setting's old and new value or, with neither, a statement.
 type What struct {
-	Risk Risk   `json:"risk"`
-	Key  string `json:"key"`
-	Old  string `json:"old,omitempty"`
-	New  string `json:"new,omitempty"`
+	Risk rules.Risk `json:"risk"`
+	Key  string     `json:"key"`
+	Old  string     `json:"old,omitempty"`
+	New  string     `json:"new,omitempty"`
+	Note string     `json:"note,omitempty"`
+}
+
+// changeOf describes a change of one key, which is shown under the name given.
+func changeOf(key rules.Key, name, old, new string) What {
+	risk, note := key.Change(old, new)
+	if key.Secrecy == rules.Secret {
+		return What{Risk: risk, Key: name + " changed (not shown: it may be secret)"}
+	}
+	return What{Risk: risk, Key: name, Old: old, New: new, Note: note}
 }
 
 type differ struct {
@@ -63,9 +61,7 @@ func Compare(old, new *rules.File, queues []rules.ID) []*Change {
 	changes := make([]*Change, 0, len(d.changes))
 	for _, c := range d.changes {
 		if r := d.added[c.What]; r != nil && len(c.Rules) == 1 && len(r.Servers) > 0 {
-			if run := (rules.Program{Path: r.Path, Script: r.Script, Args: r.Args, Command: r.Command}).String(); !hidden("command", run) {
-				c.New += ": " + run
-			}
+			c.New += ": " + rules.Program{Path: r.Path, Script: r.Script, Args: r.Args, Command: r.Command}.String()
 		}
 		slices.Sort(c.Rules)
 		slices.Sort(c.Queues)
@@ -80,9 +76,6 @@ func Compare(old, new *rules.File, queues []rules.ID) []*Change {
 }
 
 func (d *differ) add(what What) *Change {
-	if hidden(what.Key, what.Old) || hidden(what.Key, what.New) {
-		what = What{Risk: what.Risk, Key: what.Key + " changed (not shown: it may be secret)"}
-	}
 	if d.changes[what] == nil {
 		d.changes[what] = &Change{What: what}
 	}

@@ -46,7 +46,10 @@ func TestChanges(t *testing.T) {
 		{`queue = 'A', alerts.x = '.consumers < 2'`, `queue = 'A', alerts.y = 'true'`, "lost: alerts.x .consumers < 2; added: alerts.y"},
 		{`queue = 'A', servers = []`, `queue = 'A', servers = [], script = 't', hours = '01:00-02:00'`, ""},
 		{`queue = 'A', servers = ['DPC14']`, `queue = 'A', servers = ['dpc14']`, "target: servers"}, // Host in ssh's config minds letter case
-		{`queue = 'A', command = 'x --password=1'`, `queue = 'A', command = 'x --password=2'`, "target: command changed (not shown"},
+		{`queue = 'A', command = 'systemctl restart a'`, `queue = 'A', command = 'systemctl stop webhook-worker'`,
+			"target: command systemctl restart a systemctl stop webhook-worker"},
+		{`queue = 'A'`, `queue = 'A', args = ['token-service']`, `target: args ["restart"] ["token-service"]`},
+		{`queue = 'A', alerts.x = 'false'`, `queue = 'A', alerts.x = 'true'`, "added: alerts.x"},
 		{`match = 'A.*'; match = 'B.*'`, `match = 'B.*'; match = 'A.*'`, "target: patterns are in another order"},
 		{`match = 'A1.*'; match = 'A.*', servers = []`, `match = 'A.*', servers = []; match = 'A1.*'`, "lost: a pattern may now take; target: patterns are in another order"},
 		{`match = 'A.*'`, `match = '.*1', enabled = false; match = 'A.*'`, "lost: a pattern may now take; other: pattern added"},

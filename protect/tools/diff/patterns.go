@@ -65,7 +65,7 @@ func (d *differ) patterns() {
 func (d *differ) replaced(r *rules.Rule, p pair, statement string) {
 	list := d.rule(p, "")
 	if len(list) == 0 {
-		list = []What{{Risk: Other, Key: statement}} // another pattern may get, or have had, some of its queues
+		list = []What{{Risk: rules.Other, Key: statement}} // another pattern may get, or have had, some of its queues
 	}
 	d.addRule(label(r), list...)
 }
@@ -76,7 +76,7 @@ func (d *differ) reordered(before, after []*rules.Rule) {
 	slices.SortStableFunc(after, byPlace)
 	for i, r := range after {
 		if before[i] != r {
-			d.addRule(label(r), What{Risk: Target, Key: "patterns are in another order, and the first that matches wins"})
+			d.addRule(label(r), What{Risk: rules.Target, Key: "patterns are in another order, and the first that matches wins"})
 		}
 	}
 }
@@ -98,9 +98,9 @@ func (d *differ) overtaken(news []*rules.Rule, rank map[*rules.Rule]int) {
 				continue
 			}
 			left -= 100
-			what := What{Risk: Target, Key: "a pattern may now take queues from one below it"}
-			if !r.Enabled || slices.ContainsFunc(d.rule(pair{later, r}, ""), func(w What) bool { return w.Risk == Lost }) {
-				what.Risk = Lost
+			what := What{Risk: rules.Target, Key: "a pattern may now take queues from one below it"}
+			if !r.Enabled || slices.ContainsFunc(d.rule(pair{later, r}, ""), func(w What) bool { return w.Risk == rules.Lost }) {
+				what.Risk = rules.Lost
 			}
 			d.addRule(label(r), what)
 		}

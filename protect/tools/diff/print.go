@@ -5,13 +5,18 @@ import (
 	"fmt"
 	"strings"
 
+	"protect/protect/rules"
 	"protect/protect/text"
 )
 
 const same = "No change in behaviour."
 
-var titles = map[Risk]string{
-	Lost: "Protection lost", Target: "Other servers or scripts", Threshold: "Thresholds", Added: "Protection added", Other: "Other settings",
+var titles = map[rules.Risk]string{
+	rules.Lost:      "Protection lost",
+	rules.Target:    "Other servers or scripts",
+	rules.Threshold: "Thresholds",
+	rules.Added:     "Protection added",
+	rules.Other:     "Other settings",
 }
 
 // Text writes the changes for a terminal.
@@ -43,7 +48,7 @@ func write(changes []*Change, heading, bullet string, quote func(string) string)
 			lines = append(lines, heading+titles[c.Risk])
 		}
 		line, most := bullet+c.describe(quote), 3
-		if c.Risk == Lost {
+		if c.Risk == rules.Lost {
 			most = 10
 		}
 		if len(c.Rules) > 0 {
@@ -55,6 +60,9 @@ func write(changes []*Change, heading, bullet string, quote func(string) string)
 			lines, line = append(lines, line), "  "+bullet+c.moved(most, quote)
 		}
 		lines = append(lines, line)
+		if c.Note != "" {
+			lines = append(lines, "  "+bullet+c.Note)
+		}
 	}
 	return lines
 }

@@ -21,41 +21,6 @@ func (d *differ) effective(r *rules.Rule) effective {
 	return d.settings[r]
 }
 
-// matters reports whether a key has any effect on a rule.
-func matters(key string, r *rules.Rule) bool {
-	switch key {
-	case "path", "script", "command", "cooldown", "restart", "restart_timeout":
-		return len(r.Servers) > 0
-	case "args":
-		return len(r.Servers) > 0 && r.Script != ""
-	case "hours", "dates":
-		return r.WatchesSilence()
-	case "forward_within":
-		return r.Upstream.Name != ""
-	case "arrivals":
-		return r.WatchesSilence() || r.Upstream.Name != ""
-	}
-	return true
-}
-
-func riskOf(key, old, new string) Risk {
-	switch {
-	case key == "servers" && new == "", key == "restart" && new == "false", key == "notify" && new == "[]":
-		return Lost
-	case slices.Contains([]string{"broker", "vhost", "servers", "path", "script", "args", "command", "restart"}, key):
-		return Target
-	case key == "notify":
-		return Other
-	case !slices.Contains([]string{"silent_after", "lagging_after", "upstream"}, key) && !strings.HasPrefix(key, "alerts."):
-		return Threshold
-	case new == "", new == "false":
-		return Lost
-	case old == "":
-		return Added
-	}
-	return Threshold
-}
-
 // rule compares what two rules do for a queue or, without its name, for any queue.
 func (d *differ) rule(p pair, name string) (list []What) {
 	old, new := bind(p.old, name), bind(p.new, name)
@@ -63,9 +28,9 @@ func (d *differ) rule(p pair, name string) (list []What) {
 	case old == nil && new == nil:
 		return nil
 	case new == nil:
-		return []What{{Risk: Lost, Key: "no longer watched"}}
+		return []What{{Risk: rules.Lost, Key: "no longer watched"}}
 	case old == nil:
-		what := What{Risk: Added, Key: "now watched", New: action(new)}
+		what := What{Risk: rules.Added, Key: "now watched", New: action(new)}
 		d.added[what] = p.new
 		return []What{what}
 	}
@@ -85,10 +50,11 @@ func (d *differ) rule(p pair, name string) (list []What) {
 			}
 		}
 	}
-	for key, value := range differences(before, after) {
-		alike := key == "notify" && d.hearers(old) == d.hearers(new)
-		if !alike && (matters(key, old) || matters(key, new)) {
-			list = append(list, What{riskOf(key, value[0], value[1]), key, value[0], value[1]})
+	for name, value := range differences(before, after) {
+		key := rules.RuleKey(name)
+		alike := name == "notify" && d.hearers(old) == d.hearers(new)
+		if !alike && (key.HasEffect(old) || key.HasEffect(new)) {
+			list = append(list, changeOf(key, name, value[0], value[1]))
 		}
 	}
 	return list

@@ -8,14 +8,11 @@ import (
 
 	"protect/protect/cred"
 	"protect/protect/rules"
-	"protect/protect/rules/tomlfile"
 	"protect/protect/text"
 )
 
-// secret marks a value that is compared but never shown.
-const secret = "\x00"
-
 // tables gives the settings outside the rules, by table. The top of the file is "".
+// Secrets are among them, to be compared; changeOf leaves them out.
 func tables(f *rules.File) map[string][]rules.Setting {
 	pairs := func(texts ...string) (list []rules.Setting) {
 		for kv := range slices.Chunk(texts, 2) {
@@ -23,7 +20,7 @@ func tables(f *rules.File) map[string][]rules.Setting {
 		}
 		return list
 	}
-	password := func(l cred.Login) []rules.Setting { return pairs("password", secret+l.Password.Inline.Reveal()) }
+	password := func(l cred.Login) []rules.Setting { return pairs("password", l.Password.Inline.Reveal()) }
 	all := map[string][]rules.Setting{
 		"": pairs("state", f.State, "log", f.Log, "max_restarts", fmt.Sprint(f.MaxRestarts), "timezone", f.Timezone.String()),
 		"ssh": pairs("user", f.SSH.User, "key", f.SSH.Key, "known_hosts", f.SSH.KnownHosts, "config", f.SSH.ConfigFile,
@@ -38,24 +35,9 @@ func tables(f *rules.File) map[string][]rules.Setting {
 		all["notify."+n.Name] = n.Settings()
 	}
 	for _, s := range f.Senders {
-		list := append(s.Settings(), password(s.Login)...)
-		for name, value := range s.Headers {
-			i := slices.IndexFunc(list, func(s rules.Setting) bool { return s.Key == "headers."+name })
-			if i >= 0 && hidden("", list[i].Value) {
-				list[i].Value = secret + value
-			}
-		}
-		all["send."+s.Name] = list
+		all["send."+s.Name] = append(s.Settings(), password(s.Login)...)
 	}
 	return all
-}
-
-// hidden reports whether a value is a secret, or is free text that looks as if it held one.
-func hidden(key, value string) bool {
-	if key == "command" || key == "args" || strings.HasSuffix(key, ".body") {
-		return tomlfile.MayHoldSecret(strings.NewReplacer("://", " ", "key", "key=").Replace(value))
-	}
-	return strings.HasPrefix(value, secret) || strings.Contains(value, "[hidden")
 }
 
 func (d *differ) file() {
@@ -64,36 +46,23 @@ func (d *differ) file() {
 	for name, list := range after {
 		if before[name] == nil {
 			first := list[slices.IndexFunc(list, func(s rules.Setting) bool { return s.Value != "" })]
-			if hidden("", first.Value) {
+			if rules.TableKey(name, first.Key).Secrecy == rules.Secret {
 				first.Value = ""
 			}
-			d.add(What{Risk: Other, Key: "[" + name + "] added", New: strings.TrimSpace(first.Key + " " + show(first.Value))})
+			d.add(What{Risk: rules.Other, Key: "[" + name + "] added", New: strings.TrimSpace(first.Key + " " + show(first.Value))})
 		}
 	}
 	for name, list := range before {
 		if after[name] == nil {
-			risk := Lost
+			risk := rules.Lost
 			if strings.HasPrefix(name, "broker.") {
-				risk = Other // the loss, if any, is that of its rules
+				risk = rules.Other // the loss, if any, is that of its rules
 			}
 			d.add(What{Risk: risk, Key: "[" + name + "] removed"})
 			continue
 		}
 		for key, value := range differences(list, after[name]) {
-			d.add(What{fileRisk(name, key, value), strings.TrimPrefix(name+"."+key, "."), show(value[0]), show(value[1])})
+			d.add(changeOf(rules.TableKey(name, key), strings.TrimPrefix(name+"."+key, "."), show(value[0]), show(value[1])))
 		}
 	}
-}
-
-func fileRisk(name, key string, value [2]string) Risk {
-	fewer := slices.ContainsFunc(strings.Split(value[0], ", "), func(kind string) bool { return !slices.Contains(strings.Split(value[1], ", "), kind) })
-	switch {
-	case key == "max_restarts" && value[1] == "0", key == "events" && fewer:
-		return Lost
-	case key == "url", name == "ssh" && (key == "user" || key == "config"):
-		return Target
-	case key == "max_restarts", key == "timezone":
-		return Threshold
-	}
-	return Other
 }

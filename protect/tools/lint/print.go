@@ -4,19 +4,19 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 
+	"protect/protect/rules"
 	"protect/protect/rules/tomlfile"
 	"protect/protect/text"
 )
 
 // Text writes problems for a person, each with its line of the file's text.
 func Text(problems []Problem, written string) (lines []string) {
-	source := strings.Split(written, "\n")
+	source := linesAt(problems, written)
 	for _, p := range problems {
 		lines = append(lines, text.Printable(fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Severity, p.Text)))
-		for i := p.Line; i >= 1 && i <= min(p.Line+1, len(source)); i++ {
-			line, _, _ := strings.Cut(strings.TrimSpace(source[i-1]), "\r")
+		for i := p.Line; i <= p.Line+1; i++ {
+			line, _, _ := strings.Cut(strings.TrimSpace(source[i]), "\r")
 			if shown := quotable(line); shown != "" {
 				lines = append(lines, fmt.Sprintf("%5d | %s", i, text.Printable(text.Shorten(shown, 160))))
 			}
@@ -31,17 +31,39 @@ func Text(problems []Problem, written string) (lines []string) {
 	return lines
 }
 
-var harmless = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(\[\[?[\w. ]+\]\]?\s*(#|$)|(queue|match|use|broker|vhost|servers|path|script|when|progress|for|cooldown|` +
-		`restart|restart_timeout|lagging_after|silent_after|arrivals|upstream|forward_within|hours|dates|alerts\.\S+|notify|enabled|` +
-		`state|log|max_restarts|timezone|timeout|events|repeat)[\s\p{Zs}]*[=＝:：])`)
-})
+// linesAt returns the start of each line that has a problem, and of the line after it.
+func linesAt(problems []Problem, written string) map[int]string {
+	const enough = 1000
+	source := map[int]string{}
+	for _, p := range problems {
+		source[p.Line] = ""
+		source[p.Line+1] = ""
+	}
+	number := 0
+	for line := range strings.Lines(written) {
+		number++
+		if _, wanted := source[number]; wanted {
+			source[number] = text.Shorten(line, enough)
+		}
+	}
+	return source
+}
 
-var keyOfLine = regexp.MustCompile(`^[\w.-]+\s*=\s`)
+var (
+	header    = regexp.MustCompile(`^\[\[?[\w. ]+\]\]?\s*(#|$)`)
+	setting   = regexp.MustCompile(`^(\w+|(?i:alerts)\.\S+)[\s\p{Zs}]*[=＝:：]`)
+	ownTables = regexp.MustCompile(`^(?i:broker|notify)\b.*\{`) // as keys of a rule, these two take no table
+	keyOfLine = regexp.MustCompile(`^[\w.-]+\s*=\s`)
+)
 
-// quotable shows a value only under a key that is known to hold no secret.
+// quotable shows a value only under a key that is known to hold no secret. The line may also have
+// a comment or a mistake, so it is held back if anything else on it looks secret.
 func quotable(line string) string {
-	if harmless().MatchString(line) && !tomlfile.MayHoldSecret(line) {
+	isOpen := header.MatchString(line)
+	if key := setting.FindStringSubmatch(line); key != nil {
+		isOpen = rules.IsOpen(strings.ToLower(key[1])) && !ownTables.MatchString(line)
+	}
+	if isOpen && !tomlfile.MayHoldSecret(line) {
 		return strings.ReplaceAll(line, "\t", " ")
 	}
 	if key := keyOfLine.FindString(line); key != "" {
