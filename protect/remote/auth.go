@@ -1,110 +1,126 @@
 package remote
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 
 	"protect/protect/text"
 )
 
-// proof is what is offered to one server: key files, then the agent's keys, then a password.
-type proof struct {
+// offer is what one server is given to log in with: key files, then the agent's keys, then a password.
+type offer struct {
 	methods []ssh.AuthMethod
-	offered []string
+	offered []string // in words, for an error
 	skipped []string
+	hint    string // for when the login is refused
 }
 
-func (d *dialer) proof(ctx context.Context, t target) (*proof, error) {
-	p := &proof{}
-	var signers []ssh.Signer
-	var locked [][]byte // public keys that only the agent can sign for
-	for _, file := range d.keyFiles(t) {
-		signer, err := d.keys.get(file, func() (ssh.Signer, error) { return readKey(file) })
-		var passphrase *ssh.PassphraseMissingError
-		switch {
-		case err == nil:
-			signers, p.offered = append(signers, signer), append(p.offered, "the key "+file)
-		case errors.As(err, &passphrase):
-			p.skipped = append(p.skipped, file+" needs a passphrase")
-			if passphrase.PublicKey != nil {
-				locked = append(locked, passphrase.PublicKey.Marshal())
-			}
-		case file == d.Key:
-			return nil, text.Hint(fmt.Errorf("cannot use the key %s: %w", file, err),
-				"key in [ssh] names a private key in OpenSSH or PEM format, not its .pub file")
-		case !errors.Is(err, fs.ErrNotExist):
-			p.skipped = append(p.skipped, fmt.Sprintf("%s: %v", file, err))
+func (o *offer) skip(hint, format string, args ...any) {
+	o.skipped = append(o.skipped, fmt.Sprintf(format, args...))
+	o.hint = hint
+}
+
+const allowInConfig = "allow it for this server in the ssh config, " + ownConfig
+
+func (d *dialer) offer(ctx context.Context, t target) (*offer, error) {
+	o := &offer{}
+	if t.allowsMethod("publickey", "pubkeyauthentication") {
+		keys, err := d.identities(ctx, t, o)
+		if err != nil {
+			return nil, err
 		}
+		o.addKeys(t, keys)
+	} else {
+		o.skip(allowInConfig, "the ssh config allows no login with a key")
 	}
-	// Servers allow six tries, so the agent's copies of named keys go before its others.
-	var others []ssh.Signer
-	for _, signer := range d.agentKeys(ctx) {
-		public := signer.PublicKey().Marshal()
-		if slices.ContainsFunc(locked, func(key []byte) bool { return bytes.Equal(key, public) }) {
-			signers = append(signers, signer)
-		} else if !strings.EqualFold(t.get("identitiesonly"), "yes") {
-			others = append(others, signer)
-		}
-	}
-	signers = append(signers, others...)
-	if n := len(signers) - len(p.offered); n > 0 {
-		p.offered = append(p.offered, text.Count(n, "key")+" from the agent")
-	}
-	p.methods = []ssh.AuthMethod{ssh.PublicKeys(signers...)}
 	if d.Password.IsSet() {
 		secret, err := d.password()
 		if err != nil {
 			return nil, err
 		}
-		p.methods = append(p.methods, ssh.Password(secret.Reveal()), answer(secret.Reveal()))
-		p.offered = append(p.offered, "the password")
+		o.addPassword(t, secret.Reveal())
 	}
-	return p, nil
+	return o, nil
 }
 
-func (d *dialer) keyFiles(t target) []string {
-	files := t.files("identityfile")
-	if d.Key != "" {
-		return append([]string{d.Key}, slices.DeleteFunc(files, func(file string) bool { return file == d.Key })...)
-	} else if len(files) == 0 {
-		return []string{expandHome("~/.ssh/id_ed25519"), expandHome("~/.ssh/id_ecdsa"), expandHome("~/.ssh/id_rsa")}
-	}
-	return files
+// allowsMethod reads the method's own switch and PreferredAuthentications.
+func (s settings) allowsMethod(method, key string) bool {
+	preferred := s.get("preferredauthentications")
+	return !s.isOff(key) && (preferred == "" || slices.Contains(strings.Split(preferred, ","), method))
 }
 
-func readKey(file string) (ssh.Signer, error) {
-	text, err := readText(file)
+func (o *offer) addKeys(t target, keys []identity) {
+	var signers []ssh.Signer
+	fromAgent := 0
+	for _, key := range keys {
+		signer, err := t.restrict(key.signer)
+		if err != nil {
+			o.skip(allowInConfig, "%s is not used: %v", key.name, err)
+			continue
+		}
+		signers = append(signers, signer)
+		if key.name == agentsKey {
+			fromAgent++
+		} else {
+			o.offered = append(o.offered, key.name)
+		}
+	}
+	if fromAgent > 0 {
+		o.offered = append(o.offered, text.Count(fromAgent, "key")+" from the agent")
+	}
+	o.methods = append(o.methods, ssh.PublicKeys(signers...))
+}
+
+// restrict applies RequiredRSASize and PubkeyAcceptedAlgorithms to one of our keys.
+func (s settings) restrict(signer ssh.Signer) (ssh.Signer, error) {
+	public, err := ssh.ParsePublicKey(signer.PublicKey().Marshal()) // an agent's keys come unparsed
+	if err == nil {
+		err = s.checkSize(public)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return ssh.ParsePrivateKey([]byte(text))
+	_, isCert := public.(*ssh.Certificate)
+	all := signatures(plainKey(public).Type())
+	left := slices.DeleteFunc(slices.Clone(all), func(algorithm string) bool {
+		if isCert {
+			algorithm = asCertificate(algorithm)
+		}
+		return !s.allows("PubkeyAcceptedAlgorithms", algorithm)
+	})
+	if len(left) == len(all) {
+		return signer, nil
+	}
+	chooser, canChoose := signer.(ssh.AlgorithmSigner)
+	if len(left) == 0 || !canChoose {
+		return nil, fmt.Errorf("PubkeyAcceptedAlgorithms in the ssh config does not allow %s", public.Type())
+	}
+	return ssh.NewSignerWithAlgorithms(chooser, left)
 }
 
-// agentKeys returns nothing if the agent is gone or mute, which leaves time for the key files.
-func (d *dialer) agentKeys(ctx context.Context) []ssh.Signer {
-	socket := os.Getenv("SSH_AUTH_SOCK")
-	if socket == "" {
-		return nil
+func (o *offer) addPassword(t target, password string) {
+	var methods []ssh.AuthMethod
+	if t.allowsMethod("password", "passwordauthentication") {
+		methods = append(methods, ssh.Password(password))
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-	if err != nil {
-		return nil
+	if t.allowsMethod("keyboard-interactive", "kbdinteractiveauthentication") {
+		methods = append(methods, answer(password))
 	}
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	defer time.AfterFunc(d.Timeout/4, func() { _ = conn.Close() }).Stop()
-	signers, _ := agent.NewClient(conn).Signers()
-	return signers
+	if len(methods) == 0 || t.is("numberofpasswordprompts", "0") {
+		o.skip(allowInConfig, "the ssh config allows no login with a password")
+		return
+	}
+	o.methods = append(o.methods, methods...)
+	o.offered = append(o.offered, "the password")
+	if o.hint == "" {
+		o.hint = "check the user and the password in [ssh], and that the server and the ssh config allow passwords"
+	}
 }
 
 // answer gives the password to the first hidden prompt only. A later one asks for
@@ -122,17 +138,15 @@ func answer(password string) ssh.AuthMethod {
 	})
 }
 
-func (p *proof) refusal(user string) error {
-	why := fmt.Sprintf("the user %s was refused with %s", user, strings.Join(p.offered, " and "))
+func (o *offer) refusal(user string) error {
+	why := fmt.Sprintf("the user %s was refused with %s", user, strings.Join(o.offered, " and "))
 	hint := "check the user, and that the public key is in that user's ~/.ssh/authorized_keys on the server"
-	if len(p.offered) == 0 {
-		why, hint = "there is no key or password for the user "+user, "set key or password_file in [ssh]"
-	} else if len(p.methods) > 1 {
-		hint = "check the user and the password in [ssh], and that the server allows passwords"
+	if len(o.offered) == 0 {
+		why = "there is no key or password for the user " + user
+		hint = "set key or password_file in [ssh]"
 	}
-	if len(p.skipped) > 0 {
-		why += " (" + strings.Join(p.skipped, "; ") + ")"
-		hint = "cron has no agent and cannot type a passphrase: set key in [ssh] to a key that needs none"
+	if len(o.skipped) > 0 {
+		why += " (" + strings.Join(o.skipped, "; ") + ")"
 	}
-	return text.Hint(errors.New(text.Printable(why)), "%s", hint)
+	return text.Hint(errors.New(text.Printable(why)), "%s", cmp.Or(o.hint, hint))
 }

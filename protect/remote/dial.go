@@ -9,20 +9,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 
 	"protect/protect/cred"
 	"protect/protect/text"
 )
-
-// keyExchanges has the cheap ones first; the library would start with P-384. The last two
-// are for servers as old as CentOS 6.
-var keyExchanges = []string{
-	ssh.KeyExchangeMLKEM768X25519, ssh.KeyExchangeECDHP256, ssh.KeyExchangeCurve25519,
-	ssh.KeyExchangeECDHP384, ssh.KeyExchangeECDHP521, ssh.KeyExchangeDH14SHA256, ssh.KeyExchangeDH16SHA512,
-	ssh.KeyExchangeDHGEXSHA256, ssh.InsecureKeyExchangeDH14SHA1,
-}
 
 const maxJumps = 8
 
@@ -32,7 +23,7 @@ type dialer struct {
 	sshConfig func() ([]directive, error)
 	password  func() (cred.Secret, error)
 	keys      memo[ssh.Signer]
-	hostKeys  memo[*knownhosts.HostKeyDB]
+	hostKeys  memo[[]knownHost]
 	jumpHosts memo[*ssh.Client] // shared, as sshd drops logins beyond ten at a time
 }
 
@@ -123,6 +114,9 @@ func (d *dialer) session(client *ssh.Client) (*shell, error) {
 // connect logs in to server through the jump hosts in via, or else those of the ssh config.
 func (d *dialer) connect(ctx context.Context, server, user string, via []string, depth int) (*ssh.Client, error) {
 	t, err := d.resolve(server, user)
+	if err == nil {
+		err = t.checkSupported()
+	}
 	if err == nil && len(via) == 0 {
 		via, err = t.jumps()
 	}
@@ -163,18 +157,34 @@ func (d *dialer) dial(ctx context.Context, t target, via []string, depth int) (n
 var errJumpLoop = text.Hint(errors.New("the ProxyJump lines of the ssh config form a loop"),
 	"give the jump host itself ProxyJump none")
 
+// hostKeyError carries a refusal through the handshake unchanged.
+type hostKeyError struct{ error }
+
 func (d *dialer) handshake(ctx context.Context, conn net.Conn, t target) (*ssh.Client, error) {
 	trust, err := d.trust(t)
 	if err != nil {
 		return nil, err
 	}
-	proof, err := d.proof(ctx, t)
+	transport, err := t.transport()
+	if err != nil {
+		return nil, err
+	}
+	hostKeyAlgorithms, err := trust.algorithms()
+	if err != nil {
+		return nil, err
+	}
+	offer, err := d.offer(ctx, t)
 	if err != nil {
 		return nil, err
 	}
 	c, channels, requests, err := ssh.NewClientConn(conn, t.address(), &ssh.ClientConfig{
-		Config: ssh.Config{KeyExchanges: keyExchanges}, User: t.user, Auth: proof.methods,
-		HostKeyCallback: trust.verify, HostKeyAlgorithms: trust.algorithms(),
+		Config: transport, User: t.user, Auth: offer.methods, HostKeyAlgorithms: hostKeyAlgorithms,
+		HostKeyCallback: func(_ string, peer net.Addr, key ssh.PublicKey) error {
+			if err := trust.verify(ctx, peer, key); err != nil {
+				return hostKeyError{err}
+			}
+			return nil
+		},
 	})
 	var refused hostKeyError
 	switch {
@@ -183,7 +193,7 @@ func (d *dialer) handshake(ctx context.Context, conn net.Conn, t target) (*ssh.C
 	case errors.As(err, &refused):
 		return nil, refused.error
 	case strings.Contains(err.Error(), "unable to authenticate"), strings.Contains(err.Error(), "authentication failures"):
-		return nil, proof.refusal(t.user)
+		return nil, offer.refusal(t.user)
 	}
 	secret, _ := d.password()
 	return nil, foreign(errors.New(secret.Redact(err.Error())))

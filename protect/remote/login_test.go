@@ -131,11 +131,35 @@ func TestPassword(t *testing.T) {
 			}))
 			s.Key, s.Password = "", cred.Source{File: lab.Write(t, filepath.Join(dir, "secret"), password+"\r\n", 0o600)}
 			s.wantLogin(t)
+			s.comparePasswordRules(t, method, password)
 			s.Password = cred.Source{Inline: cred.NewSecret("wr0ng")}
 			if err := s.wantRefusal(t, "refused with the password"); strings.Contains(err.Error(), "wr0ng") {
 				t.Error("the error shows the password")
 			}
 		})
+	}
+}
+
+// comparePasswordRules has ssh and protect log in to a server that takes only one kind of password login.
+func (s site) comparePasswordRules(t *testing.T, method, password string) {
+	dir := t.TempDir()
+	askpass := lab.Write(t, dir+"/askpass", "#!/bin/sh\necho '"+password+"'", 0o755)
+	plain := method == "PasswordAuthentication"
+	for line, allowed := range map[string]bool{
+		"PasswordAuthentication no":                     !plain,
+		"KbdInteractiveAuthentication no":               plain,
+		"ChallengeResponseAuthentication no":            plain,
+		"PreferredAuthentications keyboard-interactive": !plain,
+		"PreferredAuthentications publickey":            false,
+		"NumberOfPasswordPrompts 0":                     false,
+	} {
+		s.ConfigFile = lab.Write(t, dir+"/config", line+"\nPubkeyAuthentication no\nUserKnownHostsFile "+s.KnownHosts, 0o600)
+		ssh := exec.Command(lab.Need(t, "ssh", "openssh-client"), "-F", s.ConfigFile, "ssh://"+s.server, "true")
+		ssh.Env = append(os.Environ(), "SSH_ASKPASS="+askpass, "SSH_ASKPASS_REQUIRE=force")
+		sshErr, err := ssh.Run(), s.run(t, s.command("true")).Err
+		if (sshErr == nil) != allowed || (err == nil) != allowed {
+			t.Errorf("%s: ssh gave %v, and protect %v", line, sshErr, err)
+		}
 	}
 }
 

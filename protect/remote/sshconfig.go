@@ -1,13 +1,11 @@
 package remote
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/user"
-	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -24,7 +22,8 @@ type directive struct {
 	included []directive
 }
 
-var argument = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:"[^"]*"|[^\s"])+`) })
+var argument = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"])+`) })
+var quoted = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"([^"]*)"|'([^']*)'`) })
 
 // readSSHConfig reads the named file, or else the user's and the system's.
 func readSSHConfig(file string) ([]directive, error) {
@@ -89,88 +88,13 @@ func parseDirectives(text string) (directives []directive) {
 			if arg[0] == '#' {
 				break
 			}
-			d.args = append(d.args, strings.ReplaceAll(arg, `"`, ""))
+			d.args = append(d.args, quoted().ReplaceAllString(arg, "$1$2"))
 		}
 		if len(d.args) > 0 {
 			directives = append(directives, d)
 		}
 	}
 	return directives
-}
-
-// settings are the directives that apply to one host, by key.
-type settings map[string][]string
-
-func (s settings) get(key string) string {
-	if len(s[key]) == 0 {
-		return ""
-	}
-	return s[key][0]
-}
-
-func (s settings) hostName(alias string) string {
-	return strings.ToLower(strings.ReplaceAll(cmp.Or(s.get("hostname"), alias), "%h", alias))
-}
-
-// apply adds the directives for alias. As in ssh, the first value of a key wins.
-func (s settings) apply(directives []directive, alias string) {
-	active := true
-	for _, d := range directives {
-		switch {
-		case d.key == "host":
-			active = matchAny(d.args, alias)
-		case d.key == "match":
-			active = s.match(d.args, alias)
-		case !active:
-		case d.key == "include":
-			s.apply(d.included, alias)
-		case d.key == "identityfile":
-			s[d.key] = append(s[d.key], d.args[0])
-		case strings.HasPrefix(d.key, "proxy") && (s["proxyjump"] != nil || s["proxycommand"] != nil):
-		case s[d.key] == nil:
-			s[d.key] = d.args
-		}
-	}
-}
-
-// match judges a Match line. One with a test that is not known here, such as exec, is false.
-func (s settings) match(args []string, alias string) bool {
-	subjects := map[string]string{
-		"host": s.hostName(alias), "originalhost": strings.ToLower(alias),
-		"user": cmp.Or(s.get("user"), localUser()), "localuser": localUser(),
-	}
-	for ; len(args) > 0; args = args[1:] {
-		test, negated := strings.CutPrefix(strings.ToLower(args[0]), "!")
-		holds := test == "all" || test == "final"
-		if !holds {
-			subject, known := subjects[test]
-			if !known || len(args) < 2 {
-				return false
-			}
-			args = args[1:]
-			patterns := args[0]
-			if strings.HasSuffix(test, "host") {
-				patterns = strings.ToLower(patterns)
-			}
-			holds = matchAny(strings.Split(patterns, ","), subject)
-		}
-		if holds == negated {
-			return false
-		}
-	}
-	return true
-}
-
-func matchAny(patterns []string, name string) (found bool) {
-	for _, pattern := range patterns {
-		pattern, negated := strings.CutPrefix(pattern, "!")
-		if matches, _ := path.Match(strings.ReplaceAll(pattern, "[", `\[`), name); matches && negated {
-			return false
-		} else if matches {
-			found = true
-		}
-	}
-	return found
 }
 
 func readText(path string) (string, error) {
@@ -203,9 +127,19 @@ func localUser() string {
 	return os.Getenv("LOGNAME") // cron sets it, also for users who are not in /etc/passwd
 }
 
+// expandHome replaces a leading ~/ or ~name/.
 func expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+	first, rest, _ := strings.Cut(path, "/")
+	name, isHome := strings.CutPrefix(first, "~")
+	if !isHome {
+		return path
+	}
+	if name == "" {
 		return filepath.Join(homeDir(), rest)
 	}
-	return path
+	owner, err := user.Lookup(name)
+	if err != nil {
+		return path
+	}
+	return filepath.Join(owner.HomeDir, rest)
 }

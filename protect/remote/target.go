@@ -19,7 +19,9 @@ import (
 // target is a server with the ssh config applied.
 type target struct {
 	user, host, port string
+	alias            string // the host as the rule names it
 	settings
+	undecided string // a line that restricts the login, and may or may not apply
 }
 
 func (t target) address() string { return net.JoinHostPort(t.host, t.port) }
@@ -30,46 +32,55 @@ func (d *dialer) resolve(server, user string) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
-	s, alias := settings{}, server
-	if at := strings.LastIndex(alias, "@"); at >= 0 {
-		user, alias = alias[:at], alias[at+1:]
+	t := target{alias: server, settings: settings{}}
+	if at := strings.LastIndex(server, "@"); at >= 0 {
+		user, t.alias = server[:at], server[at+1:]
 	}
-	if host, port, err := net.SplitHostPort(alias); err == nil {
-		alias, s["port"] = host, []string{port}
+	if host, port, err := net.SplitHostPort(t.alias); err == nil {
+		t.alias = host
+		t.settings["port"] = []string{port}
 	}
-	alias = strings.Trim(alias, "[]")
+	t.alias = strings.Trim(t.alias, "[]")
 	if user != "" {
-		s["user"] = []string{user}
+		t.settings["user"] = []string{user}
 	}
-	s.apply(directives, alias)
-	port, err := strconv.ParseUint(cmp.Or(s.get("port"), "22"), 10, 16)
-	if err != nil || port == 0 || alias == "" {
+	t.configure(directives)
+	port, err := strconv.ParseUint(cmp.Or(t.get("port"), "22"), 10, 16)
+	if err != nil || port == 0 || t.alias == "" {
 		return target{}, errors.New("not a valid [user@]host[:port]")
 	}
-	return target{cmp.Or(s.get("user"), d.User, localUser()), s.hostName(alias), fmt.Sprint(port), s}, nil
+	t.port = fmt.Sprint(port)
+	t.user = cmp.Or(t.get("user"), d.User, localUser())
+	return t, nil
 }
 
-// files returns the paths under a key, with ~ and the usual % tokens expanded.
-func (t target) files(key string) (paths []string) {
-	tokens := strings.NewReplacer("%%", "%", "%d", homeDir(), "%h", t.host, "%p", t.port, "%r", t.user, "%u", localUser())
-	for _, path := range t.settings[key] {
-		if path != "none" && path != os.DevNull {
-			paths = append(paths, expandHome(tokens.Replace(path)))
-		}
+const ownConfig = "or name another file as config in [ssh]"
+
+// checkSupported refuses a server for which the ssh config asks for something that is not done here.
+func (t target) checkSupported() error {
+	if t.undecided != "" {
+		return text.Hint(fmt.Errorf("protect cannot tell whether this line of the ssh config applies: %s", text.Printable(t.undecided)),
+			"it depends on a Match test such as exec, on CanonicalDomains or on a token; "+
+				"give the setting earlier in a Host block, %s", ownConfig)
 	}
-	return paths
+	if t.isSet("knownhostscommand") {
+		return text.Hint(errors.New("the ssh config gives it a KnownHostsCommand, which protect does not run"),
+			"put its key into known_hosts and give it KnownHostsCommand none, %s", ownConfig)
+	}
+	return nil
 }
 
 // jumps returns the hosts to go through, nearest first.
 func (t target) jumps() ([]string, error) {
-	if command := t.get("proxycommand"); command != "" && command != "none" {
+	if t.isSet("proxycommand") {
 		return nil, text.Hint(errors.New("the ssh config gives it a ProxyCommand, which protect does not run"),
-			"use ProxyJump, or name another file as config in [ssh]")
+			"use ProxyJump, %s", ownConfig)
 	}
-	if list := t.get("proxyjump"); list != "" && list != "none" {
-		return strings.Split(strings.ReplaceAll(list, "ssh://", ""), ","), nil
+	if !t.isSet("proxyjump") {
+		return nil, nil
 	}
-	return nil, nil
+	list, err := t.expand(t.get("proxyjump"))
+	return strings.Split(strings.ReplaceAll(list, "ssh://", ""), ","), err
 }
 
 // Addresses returns, for each server, the host names and IP addresses under which the
