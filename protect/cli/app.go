@@ -120,7 +120,10 @@ func toggle(name, help string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Usage: help, DisableDefaultText: true}
 }
 
-const systemRules = "/etc/protect/rules.toml"
+const (
+	localRules  = "rules.toml"
+	systemRules = "/etc/protect/rules.toml"
+)
 
 var errNoRules = usage(text.Hint(errors.New("there is no rules file"),
 	"name one with --rules or PROTECT_RULES, or create ./rules.toml or %s", systemRules))
@@ -140,8 +143,8 @@ func searchRules(given string) (string, error) {
 		}
 	}
 	// After sudo -u, the working folder is often one that this user cannot look into.
-	if _, err := os.Lstat("rules.toml"); !errors.Is(err, os.ErrNotExist) && !errors.Is(err, os.ErrPermission) {
-		return "rules.toml", nil
+	if _, err := os.Lstat(localRules); !errors.Is(err, os.ErrNotExist) && !errors.Is(err, os.ErrPermission) {
+		return localRules, nil
 	}
 	switch _, err := os.Lstat(systemRules); {
 	case errors.Is(err, os.ErrNotExist):
@@ -152,6 +155,7 @@ func searchRules(given string) (string, error) {
 	return systemRules, nil
 }
 
+// loadRules takes the file as it is, and never falls back: see loadInForce.
 func loadRules(c *cli.Context) (*rules.File, error) {
 	path, err := rulesPath(c)
 	if err != nil {

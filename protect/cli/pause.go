@@ -83,7 +83,7 @@ func readTarget(c *cli.Context) (*rules.File, decide.Target, error) {
 	if given != 1 || target.Glob+target.Server == "" || target.Server != "" && target.Broker+target.Vhost != "" {
 		return nil, target, usage(fmt.Errorf("usage: %s %s", c.Command.HelpName, targetUsage))
 	}
-	file, err := loadRules(c)
+	file, err := loadInForce(c)
 	if err != nil {
 		return nil, target, err
 	}

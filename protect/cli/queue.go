@@ -31,11 +31,11 @@ func brokerFlags(more ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "user", Usage: "the broker `USER`; the password is in $" + rules.PasswordEnv})
 }
 
-// loadForQueue is loadRules for the commands that also work without a rules file.
+// loadForQueue is loadInForce for the commands that also work without a rules file.
 func loadForQueue(c *cli.Context) (*rules.File, error) {
 	file, err := (*rules.File)(nil), errNoRules
 	if !c.IsSet("url") || c.IsSet("rules") || os.Getenv("PROTECT_RULES") != "" {
-		file, err = loadRules(c)
+		file, err = loadInForce(c)
 	}
 	bare := errors.Is(err, errNoRules)
 	if bare {

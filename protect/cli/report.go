@@ -36,7 +36,7 @@ func (a *app) report(c *cli.Context) error {
 	if err := checkReportUsage(c); err != nil {
 		return err
 	}
-	file, err := loadRules(c)
+	file, err := loadInForce(c)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (a *app) restart(c *cli.Context) error {
 	if err := arguments(c, 1, 1); err != nil {
 		return err
 	}
-	file, err := loadRules(c)
+	file, err := loadInForce(c)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package state locks, loads and atomically saves one file.
+// Package state locks, loads and atomically saves the files that protect keeps.
 package state
 
 import (
@@ -19,7 +19,7 @@ var ErrBusy = errors.New("locked by another process")
 // Lock takes the lock that guards path, waiting for it at most wait. The kernel drops the
 // lock when the process dies, and child processes do not inherit it.
 func Lock(path string, wait time.Duration) (unlock func(), err error) {
-	name := path + ".lock"
+	name := LockFile(path)
 	if err := create(name, path); err != nil {
 		return nil, fmt.Errorf("cannot lock: %w", err)
 	}
@@ -38,6 +38,9 @@ func Lock(path string, wait time.Duration) (unlock func(), err error) {
 	}
 	return func() { _ = lock.Unlock() }, nil
 }
+
+// LockFile names the file that Lock locks.
+func LockFile(path string) string { return path + ".lock" }
 
 // create makes an empty file unless it exists, for the same users as the file like.
 func create(path, like string) error {
