@@ -12,6 +12,9 @@ zabbix_export:
       groups:
         - name: Templates/Applications
       macros:
+        - macro: '{$PROTECT.ALLOWED_HOSTS}'
+          value: '0.0.0.0/0,::/0'
+          description: Who may send these values. Set it on the host to the address of the machine that runs protect.
         - macro: '{$PROTECT.NODATA}'
           value: 5m
           description: How long protect may stay away before that is a problem.
@@ -20,6 +23,7 @@ zabbix_export:
           name: 'Last pass'
           key: 'protect.heartbeat'
           type: TRAP
+          allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
           delay: '0'
           history: 14d
           units: unixtime
@@ -34,6 +38,7 @@ zabbix_export:
           name: 'Values that Zabbix refused'
           key: 'protect.refused'
           type: TRAP
+          allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
           delay: '0'
           history: 14d
           triggers:
@@ -47,6 +52,7 @@ zabbix_export:
           name: 'Alerts about no one queue or broker'
           key: 'protect.general'
           type: TRAP
+          allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
           delay: '0'
           history: 14d
           value_type: TEXT
@@ -70,6 +76,7 @@ zabbix_export:
           name: 'Latest news'
           key: 'protect.summary'
           type: TRAP
+          allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
           delay: '0'
           history: 14d
           value_type: TEXT
@@ -79,6 +86,7 @@ zabbix_export:
           name: Queues
           key: protect.queues
           type: TRAP
+          allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
           delay: '0'
           lifetime: 7d
           preprocessing:
@@ -89,6 +97,7 @@ zabbix_export:
               name: '{#QUEUE}: messages'
               key: 'protect.messages[{#ID}]'
               type: TRAP
+              allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
               delay: '0'
               history: 14d
               tags:
@@ -102,6 +111,7 @@ zabbix_export:
               name: '{#QUEUE}: verdict'
               key: 'protect.verdict[{#ID}]'
               type: TRAP
+              allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
               delay: '0'
               history: 14d
               value_type: CHAR
@@ -117,6 +127,7 @@ zabbix_export:
               name: '{#QUEUE}: reason'
               key: 'protect.reason[{#ID}]'
               type: TRAP
+              allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
               delay: '0'
               history: 14d
               value_type: TEXT
@@ -132,6 +143,7 @@ zabbix_export:
               name: '{#QUEUE}: open alerts'
               key: 'protect.alerts[{#ID}]'
               type: TRAP
+              allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
               delay: '0'
               history: 14d
               value_type: CHAR
@@ -197,6 +209,7 @@ zabbix_export:
           name: Brokers
           key: protect.brokers
           type: TRAP
+          allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
           delay: '0'
           lifetime: 7d
           preprocessing:
@@ -207,6 +220,7 @@ zabbix_export:
               name: 'Broker {#BROKER}'
               key: 'protect.broker[{#ID}]'
               type: TRAP
+              allowed_hosts: '{$PROTECT.ALLOWED_HOSTS}'
               delay: '0'
               history: 14d
               value_type: TEXT

@@ -10,7 +10,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
+	"strings"
 
+	"protect/protect/rules"
 	"protect/protect/text"
 )
 
@@ -25,23 +28,74 @@ const flagProtocol, flagCompressed = 1, 2
 
 var magic = [4]byte([]byte("ZBXD"))
 
+// maxRedirects is more than a proxy group needs, even while it moves a host.
+const maxRedirects = 3
+
+// trapperReply is Zabbix's answer to the values of one request.
+type trapperReply struct {
+	Response, Info string
+
+	// Since version 7, a member of a proxy group names the one that has the host.
+	Redirect *struct{ Address string }
+}
+
 // trap sends values to a Zabbix server or proxy, and returns how many it refused.
 func trap(ctx context.Context, address string, values []item) (refused int, err error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	reply, route, err := follow(ctx, address, values)
 	if err == nil {
-		defer conn.Close()
-		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-		if err = writeRequest(conn, values); err == nil {
-			refused, err = readReply(conn)
-		}
-	}
-	if err != nil && ctx.Err() != nil {
+		refused, err = reply.refused()
+	} else if ctx.Err() != nil {
 		err = errLate
 	}
 	if err != nil {
-		return 0, fmt.Errorf("cannot send to %s: %w", address, err)
+		return 0, fmt.Errorf("cannot send to %s: %w", strings.Join(route, ", which redirects to "), err)
 	}
 	return refused, nil
+}
+
+// follow returns the first reply that is no redirect, and the addresses that it went to.
+func follow(ctx context.Context, address string, values []item) (reply trapperReply, route []string, err error) {
+	for range maxRedirects + 1 {
+		route = append(route, address)
+		reply, err = sendValues(ctx, address, values)
+		if err != nil || reply.Redirect == nil {
+			return reply, route, err
+		}
+		address, err = redirectAddress(reply.Redirect.Address)
+		if err != nil {
+			return reply, route, err
+		}
+	}
+	return reply, route, errors.New("the proxies do not agree on which of them has the host")
+}
+
+func sendValues(ctx context.Context, address string, values []item) (trapperReply, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return trapperReply{}, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if err := writeRequest(conn, values); err != nil {
+		return trapperReply{}, err
+	}
+	return readReply(conn)
+}
+
+// redirectAddress reads a proxy's "Address for active agents".
+func redirectAddress(written string) (string, error) {
+	if written == "" { // Zabbix calls this a reset
+		return "", text.Hint(errors.New("the proxy does not know which member of its group has the host"),
+			"it has probably lost contact with the Zabbix server")
+	}
+	if ip, err := netip.ParseAddr(written); err == nil && ip.Is6() {
+		written = "[" + written + "]"
+	}
+	address, ok := rules.ZabbixAddress(written)
+	if !ok {
+		return "", fmt.Errorf("it redirects to %s, which is not an address", quote(written))
+	}
+	return address, nil
 }
 
 func writeRequest(w io.Writer, values []item) error {
@@ -60,24 +114,31 @@ func writeRequest(w io.Writer, values []item) error {
 	return err
 }
 
-func readReply(r io.Reader) (refused int, err error) {
+func readReply(r io.Reader) (reply trapperReply, err error) {
 	var h header
-	if err = binary.Read(r, binary.LittleEndian, &h); err != nil || h.Magic != magic {
-		return 0, text.Hint(errors.New("the reply is not from a Zabbix server"), "name the trapper port of a server or proxy, usually 10051")
+	err = binary.Read(r, binary.LittleEndian, &h)
+	if err != nil || h.Magic != magic {
+		return reply, text.Hint(errors.New("the reply is not from a Zabbix server"),
+			"name the trapper port of a server or proxy, usually 10051")
 	}
 	r = io.LimitReader(r, int64(h.Size))
 	if h.Flags&flagCompressed != 0 {
 		r, err = zlib.NewReader(r)
 	}
-	var reply struct{ Response, Info string }
 	if err == nil {
 		err = json.NewDecoder(io.LimitReader(r, text.MiB)).Decode(&reply)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("cannot read the reply: %w", err)
+		return reply, fmt.Errorf("cannot read the reply: %w", err)
 	}
-	if _, err = fmt.Sscanf(reply.Info, "processed: %d; failed: %d", new(int), &refused); err != nil || reply.Response != "success" {
-		return 0, fmt.Errorf("it answered %s", quote(reply.Response+": "+reply.Info))
+	return reply, nil
+}
+
+func (r trapperReply) refused() (int, error) {
+	var processed, failed int
+	_, err := fmt.Sscanf(r.Info, "processed: %d; failed: %d", &processed, &failed)
+	if err != nil || r.Response != "success" {
+		return 0, fmt.Errorf("it answered %s", quote(r.Response+": "+r.Info))
 	}
-	return refused, nil
+	return failed, nil
 }

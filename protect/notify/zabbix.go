@@ -56,7 +56,8 @@ func (z zabbix) Notify(ctx context.Context, m Message) error {
 	refused, err := trap(ctx, z.Zabbix, own.list)
 	if err == nil && refused > 0 {
 		return text.Hint(fmt.Errorf("%s refused the values for host %q", z.Zabbix, z.Host),
-			`host must be the "Host name" of an enabled host that has the protect template; Zabbix takes a minute to see a new one`)
+			`host must be the "Host name" of an enabled host that has the protect template, `+
+				"and {$PROTECT.ALLOWED_HOSTS} must allow this machine; Zabbix takes a minute to see a change")
 	}
 	return err
 }

@@ -23,7 +23,7 @@ func TestRealZabbix(t *testing.T) {
 	for _, part := range []struct {
 		name string
 		test func(*testing.T, *zabbixLab)
-	}{{"outage", outage}, {"agent", userParameter}, {"names", everyNameAndTrigger}, {"5000", manyQueues}} {
+	}{{"outage", outage}, {"agent", userParameter}, {"names", everyNameAndTrigger}, {"senders", allowedHosts}, {"5000", manyQueues}} {
 		t.Run(part.name, func(t *testing.T) {
 			own := *z
 			own.t = t
@@ -81,6 +81,12 @@ func outage(t *testing.T, z *zabbixLab) {
 	lab.Must(t, err)
 	z.await(host, func() { publish("quiet", 1); run() })
 
+	good := read(t, site.dir, "rules.toml")
+	lab.Write(t, site.dir+"/rules.toml", good+"\n[[rule", 0o644)
+	z.await(host, func() { publish("quiet", 1); run() }, "protect cannot do its job")
+	lab.Write(t, site.dir+"/rules.toml", good, 0o644)
+	z.await(host, healthy)
+
 	z.await(host, func() {}, "protect has stopped running")
 	z.await(host, healthy)
 }
@@ -91,7 +97,7 @@ func userParameter(t *testing.T, _ *zabbixLab) {
 	defer broker.Close()
 	broker.Set("AGME_PQC_E.0001 地面", standin.Queue{Messages: 42, Published: 77})
 	site, port := newSite(t, "broker.main.url = %q", broker.URL), fmt.Sprint(lab.Port(t))
-	line := strings.NewReplacer("/usr/local/bin/protect", site.binary, "/etc/protect", site.dir).Replace(read(t, lab.Root(), "examples/zabbix/userparameter.conf"))
+	line := strings.NewReplacer("/usr/bin/protect", site.binary, "/etc/protect", site.dir).Replace(read(t, lab.Root(), "examples/zabbix/userparameter.conf"))
 	conf := lab.Write(t, site.dir+"/agent.conf", line+"Server=127.0.0.1\nListenIP=127.0.0.1\nHostname=lab\nAllowRoot=1\nTimeout=30\nLogType=console\nPidFile="+site.dir+"/pid\nListenPort="+port+"\n", 0o644)
 	lab.Daemon(t, site.dir+"/agent.log", nil, lab.Need(t, "zabbix_agentd", "zabbix-agent"), "-f", "-c", conf)
 	lab.Eventually(t, time.Minute, "the agent", func() bool { return lab.Listening("127.0.0.1:" + port) })
@@ -129,6 +135,11 @@ func everyNameAndTrigger(t *testing.T, z *zabbixLab) {
 	q.Open, status.General = nil, nil
 	z.await(host, send, want...)
 
+	// A pass that failed raises its own problem, and leaves those of the queues open.
+	failed := &Status{Time: time.Now(), Failed: true, General: []journal.Event{{Event: journal.Unprotected, Reason: "no space"}}}
+	z.await(host, func() { lab.Must(t, Deliver(t.Context(), file, o, failed)) }, append(slices.Clone(want), "protect cannot do its job")...)
+	z.await(host, send, want...)
+
 	// A trigger that was not there for the first value fires on a later one.
 	trigger := z.get("trigger", "triggerid", object{"hostids": host, "filter": object{"description": "q is lagging"}})[0]
 	z.call("trigger.update", object{"triggerid": trigger, "status": 1}, new(object))
@@ -147,6 +158,25 @@ func everyNameAndTrigger(t *testing.T, z *zabbixLab) {
 		return len(z.get("event", "name", object{"hostids": host, "value": 1, "filter": object{"name": "q is silent"}})) == 2
 	})
 	z.await(host, send, want...)
+}
+
+// allowedHosts shows that every kind of item heeds the template's macro.
+func allowedHosts(t *testing.T, z *zabbixLab) {
+	host := z.addHost("senders", "1h")
+	values := []item{
+		{"senders", "protect.heartbeat", "1"},
+		{"senders", "protect.brokers", `[{"{#ID}":"main","{#BROKER}":"main"}]`},
+		{"senders", "protect.broker[main]", "ok"},
+	}
+	awaitRefusals := func(want int) {
+		lab.Eventually(t, 2*time.Minute, fmt.Sprint(want, " refusals"), func() bool {
+			refused, err := trap(t.Context(), z.trapper, values)
+			return err == nil && refused == want
+		})
+	}
+	awaitRefusals(0)
+	z.call("usermacro.create", object{"hostid": host, "macro": "{$PROTECT.ALLOWED_HOSTS}", "value": "127.0.0.2"}, new(object))
+	awaitRefusals(len(values))
 }
 
 var alertKindsOfAQueue = []journal.Kind{

@@ -146,17 +146,26 @@ func CheckWebhook(secret cred.Secret) error {
 
 var zabbixForm = regexp.MustCompile(`^(?:([\w.-]+)|\[([\w:.%]+)\])(?::(\d+))?$`)
 
-func zabbixAddress(v tomlfile.Value) string {
-	text := v.Text()
-	if parts := zabbixForm.FindStringSubmatch(text); parts != nil {
-		if port, err := strconv.ParseUint(cmp.Or(parts[3], "10051"), 10, 16); err == nil && port > 0 {
-			return net.JoinHostPort(parts[1]+parts[2], fmt.Sprint(port))
-		}
+// ZabbixAddress turns HOST or HOST:PORT into an address to connect to.
+func ZabbixAddress(written string) (address string, ok bool) {
+	parts := zabbixForm.FindStringSubmatch(written)
+	if parts == nil {
+		return "", false
 	}
-	if text != "" {
+	port, err := strconv.ParseUint(cmp.Or(parts[3], "10051"), 10, 16)
+	if err != nil || port == 0 {
+		return "", false
+	}
+	return net.JoinHostPort(parts[1]+parts[2], fmt.Sprint(port)), true
+}
+
+func zabbixAddress(v tomlfile.Value) string {
+	written := v.Text()
+	address, ok := ZabbixAddress(written)
+	if !ok && written != "" {
 		v.Problem("name the server or proxy, not the web frontend", "zabbix must look like HOST or HOST:PORT")
 	}
-	return ""
+	return address
 }
 
 // notifyCommand leaves a bare name to be found in PATH.
