@@ -71,10 +71,10 @@ func compareWithSSH(t *testing.T, defaults string, cases []comparison) {
 			}
 			if c.refusal == "" {
 				wantOutput(t, got, "")
-			} else if !errors.Is(got.Err, ErrUnreachable) || !strings.Contains(text.OneLine(got.Err), c.refusal) {
+				return
+			}
+			if !errors.Is(got.Err, ErrUnreachable) || !strings.Contains(text.OneLine(got.Err), c.refusal) {
 				t.Errorf("got %+v, want a refusal with %q", got, c.refusal)
-			} else {
-				t.Log(text.OneLine(got.Err))
 			}
 		})
 	}

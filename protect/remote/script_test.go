@@ -141,7 +141,7 @@ func TestScriptsThatKillByName(t *testing.T) {
 		{"pkill", "a.sh", "#!/bin/sh\npkill -f NAME"},
 		{"ps and kill", "a.sh", "#!/bin/sh\n" + byPS},
 		{"own name, no first line", "NAME.sh", "pkill -f NAME"},
-		{"own name, skipped", "NAME.sh", "#!/bin/sh\nfor pid in $(exec pgrep -f NAME); do [ $pid = $$ ] || kill $pid; done"},
+		{"own name, skipped", "NAME.sh", "#!/bin/sh\nfor pid in $(pgrep -f NAME); do [ $pid = $$ ] || kill $pid; done"},
 		{"command", "", "pkill -f NAME"},
 	} {
 		t.Run(c.what, func(t *testing.T) {
