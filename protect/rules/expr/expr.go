@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -22,9 +21,9 @@ var ErrNull = errors.New("gave null, not a number")
 type Expr struct {
 	Source    string
 	Canonical string // the same for expressions that differ only in spacing or comments
-	Fields    []Field
-	ReadsAll  bool // it may read more than Fields
+	Reads
 
+	shortcut shortcut // may be nil
 	code     *gojq.Code
 	runaways atomic.Int32
 }
@@ -38,11 +37,8 @@ func Compile(source string) (*Expr, error) {
 	if query.Term == nil && query.Left == nil {
 		return nil, errors.New("the expression is empty")
 	}
-	e := &Expr{Source: source, Canonical: query.String()}
-	e.Fields, e.ReadsAll = fieldsOf(query)
-	guardProducts(query)
-	query.FuncDefs = slices.Concat(prelude(), query.FuncDefs)
-	e.code, err = gojq.Compile(query, gojq.WithVariables([]string{"$_now"}), gojq.WithFunction("_fits", 2, 2, productFits))
+	e := &Expr{Source: source, Canonical: query.String(), Reads: readsOf(query), shortcut: shortcutOf(query)}
+	e.code, err = compileGuarded(query)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +62,7 @@ func MustCompile(source string) *Expr {
 func (e *Expr) All(input any, now time.Time) ([]any, error) {
 	var outputs []any
 	limits := newBudget(e.runaways.Load())
-	iter := e.code.RunWithContext(limits, input, float64(now.UnixMilli())/1000)
+	iter := e.code.RunWithContext(limits, input, float64(now.UnixMilli())/1000, limits)
 	for {
 		output, ok := iter.Next()
 		if !ok {
@@ -105,9 +101,19 @@ func (e *Expr) One(input any, now time.Time) (any, error) {
 	return outputs[0], nil
 }
 
+// scalar is One for a truth value or a number, where the digits of a literal do not matter.
+func (e *Expr) scalar(input any, now time.Time) (any, error) {
+	if e.shortcut != nil {
+		if output, sure := e.shortcut(input); sure {
+			return output, nil
+		}
+	}
+	return e.One(input, now)
+}
+
 // Bool returns the only output, which must be true or false: in jq even 0 counts as true.
 func (e *Expr) Bool(input any, now time.Time) (bool, error) {
-	output, err := e.One(input, now)
+	output, err := e.scalar(input, now)
 	truth, ok := output.(bool)
 	if err == nil && !ok {
 		err = fmt.Errorf("gave %s, not true or false", gojq.Preview(output))
@@ -117,7 +123,7 @@ func (e *Expr) Bool(input any, now time.Time) (bool, error) {
 
 // Number returns the only output, which must be a finite number.
 func (e *Expr) Number(input any, now time.Time) (float64, error) {
-	output, err := e.One(input, now)
+	output, err := e.scalar(input, now)
 	if err != nil {
 		return 0, err
 	}
@@ -143,7 +149,8 @@ func (e *Expr) Number(input any, now time.Time) (float64, error) {
 // Marshal writes an output as JSON on one line. More than the limit is an error: a value
 // that refers to itself many times is small in memory and endless as text.
 func Marshal(value any) ([]byte, error) {
-	if left := maxResult; !fitsAsText(value, &left) {
+	const punctuation = 2
+	if fullSize(value, punctuation, maxResult) > maxResult {
 		return nil, fmt.Errorf("gave a value larger than the limit of %d MiB", maxResult/text.MiB)
 	}
 	return gojq.Marshal(value)
