@@ -176,10 +176,10 @@ func TestCoveringGivesUpOnWhatItCannotTell(t *testing.T) {
 	}
 }
 
-func TestNoFieldOfARealReplyIsMisspelt(t *testing.T) {
+func TestEveryFieldOfARealReplyIsKnown(t *testing.T) {
 	var check func(field expr.Field, value any)
 	check = func(field expr.Field, value any) {
-		if _, misspelt := Misspelt(field); misspelt {
+		if !KnownField(field) {
 			t.Error(field)
 		}
 		object, _ := value.(map[string]any)
@@ -200,11 +200,21 @@ func TestNoFieldOfARealReplyIsMisspelt(t *testing.T) {
 			check(nil, queue)
 		}
 	}
+}
+
+func TestMistakesAreToldFromNewFields(t *testing.T) {
 	for typed, want := range map[string]string{
 		"mesages": ".messages", "ack": ".message_stats.ack", "message_stats.ack_details.rat": ".message_stats.ack_details.rate",
-		"next_seq_id": ".backing_queue_status.next_seq_id", "depth_of_it": "",
+		"next_seq_id": ".backing_queue_status.next_seq_id", "message_stats.akc": ".message_stats.ack",
+		"Messages": ".messages", "messagesReady": ".messages_ready", "messages_unacked": ".messages_unacknowledged",
+		"mesage_stat.ack": ".message_stats.ack", "consumer_utilization": ".consumer_utilisation", "tpye": ".type",
+		"message_stats.messages_ready": ".messages_ready", "message_stats.acks": ".message_stats.ack",
+		"message_stats.published": ".message_stats.publish",
+
+		"messages_delayed": "", "messages_parked": "", "messages_ready_low": "", "messages_parked_details.rate": "", "zone": "",
+		"role": "", "consumer_timeout": "", "message_stats.reject": "", "message_stats.drop_details.rate": "", "replicas.a": "",
 	} {
-		if meant, misspelt := Misspelt(strings.Split(typed, ".")); !misspelt || meant != want {
+		if meant, misspelt := Misspelt(strings.Split(typed, ".")); misspelt != (want != "") || meant != want {
 			t.Errorf("%s: %q, %v", typed, meant, misspelt)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -72,9 +73,23 @@ func Count[N int | int64](n N, noun string) string {
 func Closest(typed string, known []string) string {
 	best, nearest := "", min(3, len(typed))
 	for _, word := range known {
+		if len(typed) > 2*len(word)+8 { // far from it, and perhaps very long
+			continue
+		}
 		if d := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(word)); d < nearest {
 			best, nearest = word, d
 		}
 	}
 	return best
+}
+
+// SlipFor is Closest for places where an unknown word may well be right. It takes two wrong letters
+// for a slip of the hand only in a long word, or where they changed places.
+func SlipFor(typed string, known []string) string {
+	const long = 7
+	letters := func(word string) []rune { return slices.Sorted(slices.Values([]rune(word))) }
+	typed = strings.ToLower(typed)
+	return Closest(typed, slices.DeleteFunc(slices.Clone(known), func(word string) bool {
+		return len(word) < long && levenshtein.ComputeDistance(typed, word) > 1 && !slices.Equal(letters(typed), letters(word))
+	}))
 }

@@ -36,6 +36,7 @@ var checks = []check{
 	{name: "jq/fields", find: eachExpression(doubtfulFields)},
 	{name: "jq/quoted-number", find: eachExpression(quotedNumbers)},
 	{name: "jq/result", find: eachExpression(resultOnSamples)},
+	{name: "jq/true-of-null", find: eachExpression(trueOfNull)},
 	{name: "live/preflight", online: true, find: preflight},
 }
 
