@@ -74,12 +74,25 @@ func TestHandleOfAnotherProcessHoldsNothingBack(t *testing.T) {
 	}
 }
 
-// handleOf asks jobs.sh. Without /proc, as on the BSDs, it uses ps.
+// withProc runs shell text after jobs.sh. Without /proc, as on the BSDs, that uses ps.
+func withProc(t *testing.T, proc, text string) string {
+	out, err := exec.Command("sh", "-c", strings.ReplaceAll(jobsText, "/proc/", proc)+text).Output()
+	lab.Must(t, err)
+	return strings.TrimSpace(string(out))
+}
+
 func handleOf(t *testing.T, pid int, proc string) string {
-	functions := strings.ReplaceAll(jobsText, "/proc/", proc)
-	out, _ := exec.Command("sh", "-c", fmt.Sprint(functions, "\nhandle ", pid)).Output() // it fails for a process that is gone
-	t.Logf("%s: %s", proc, out)
-	return string(out)
+	return withProc(t, proc, fmt.Sprintf(`find_handle %d; echo "$_handle"`, pid))
+}
+
+func TestASubshellFindsItsOwnHandle(t *testing.T) {
+	lab.Need(t, "ps", "procps")
+	for _, proc := range []string{"/proc/", "/no-proc/"} {
+		handles := strings.Fields(withProc(t, proc, `(find_handle; echo "$_handle") & wait; echo $!`))
+		if len(handles) != 2 || !strings.HasPrefix(handles[0], handles[1]+"-") {
+			t.Errorf("%s: the handle and the id are %q", proc, handles)
+		}
+	}
 }
 
 func TestProcessThatNobodyWaitsForHasEnded(t *testing.T) {

@@ -73,17 +73,20 @@ probe_command() {
 	say "$_job" exit 0
 }
 
-# handle PID prints a name that no other process has, also after a reboot, or nothing if
-# the process has ended. On Linux that is its id, the tick it began in, and the boot's id.
-handle() {
-	if [ -r /proc/self/stat ]; then
-		_stat=$(cat "/proc/$1/stat") || return
+# find_handle [PID] sets $_handle to a name for a process, by default this subshell, that no
+# other has, also after a reboot. It is empty if the process has ended. On Linux it is the
+# process's id, the tick that it began in, and the boot's id.
+find_handle() {
+	_handle=
+	if read -r _stat </proc/self/stat; then
+		[ $# = 0 ] || _stat=$(cat "/proc/$1/stat") || return
 		read -r _boot </proc/sys/kernel/random/boot_id
-		set -- "$1" ${_stat##*') '}
-		[ "$2" = Z ] || echo "$1-${21}-${_boot%%-*}"
+		set -- "${_stat%% *}" ${_stat##*') '}
+		[ "$2" = Z ] || _handle=$1-${21}-${_boot%%-*}
 	else
+		[ $# != 0 ] || set -- "$(exec /bin/sh -c 'echo $PPID')" # $$ is not the subshell's id
 		set -- "$1" $(LC_ALL=C TZ=UTC0 ps -o stat= -o lstart= -p "$1")
-		case ${2-Z} in Z*) ;; *) echo "$1-$7$4$5-$6" ;; esac
+		case ${2-Z} in Z*) ;; *) _handle=$1-$7$4$5-$6 ;; esac
 	fi
 }
 
@@ -121,14 +124,16 @@ become_script() {
 # launch JOB FOLDER SCRIPT TEXT UNLESS NAME=VALUE... runs the words of a script, or else a
 # command, unless the process with the handle UNLESS is still there.
 launch() {
-	_job=$1 _script=$3 _run=$4
-	[ -z "$5" ] || [ "$(handle "${5%%-*}")" != "$5" ] || refuse "$1" running || exit
+	_script=$3 _run=$4
+	if [ -n "$5" ]; then
+		find_handle "${5%%-*}"
+		[ "$_handle" != "$5" ] || refuse "$1" running || exit
+	fi
 	go_home
 	enter "$1" "$2" || exit
 	[ -z "$3" ] || check_script "$1" "$3" || exit
-	# $$ is not this subshell, whose id the job takes over.
-	read -r _pid _rest </proc/self/stat || _pid=$(exec /bin/sh -c 'echo $PPID')
-	say "$1" started "$(handle "$_pid")"
+	find_handle # the job takes this process over
+	say "$1" started "$_handle"
 	shift 5
 	for _variable do export "$_variable"; done
 	exec </dev/null 2>&1 3>&- 4<&-
