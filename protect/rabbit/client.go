@@ -1,4 +1,4 @@
-// Package rabbit reads RabbitMQ's management API.
+// Package rabbit reads RabbitMQ's management API and its metrics port. It alone knows which requests are cheapest.
 package rabbit
 
 import (
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
 
 	"protect/protect/cred"
 	"protect/protect/rules"
@@ -38,6 +39,8 @@ var (
 type Client struct {
 	nodes    []string
 	current  atomic.Int32 // the node to ask first
+	metrics  []string     // the nodes' metrics ports
+	scrapes  singleflight.Group
 	user     string
 	password cred.Secret
 	timeout  time.Duration
@@ -63,7 +66,11 @@ func New(nodes []string, login cred.Login, timeout time.Duration) (*Client, erro
 
 // Open reads the secrets of a broker's login. It does not connect yet.
 func Open(broker *rules.Broker) (*Client, error) {
-	return New(broker.URLs, broker.Login, broker.Timeout)
+	client, err := New(broker.URLs, broker.Login, broker.Timeout)
+	if err == nil {
+		client.metrics = broker.Metrics
+	}
+	return client, err
 }
 
 // Close drops the kept connections.
@@ -97,7 +104,7 @@ func get[T any](ctx context.Context, c *Client, query url.Values, path ...string
 	for i := range c.nodes {
 		node := (first + i) % len(c.nodes)
 		var fresh T
-		failure := c.ask(ctx, c.nodes[node]+target, func(body []byte) error { return json.Unmarshal(body, &fresh) })
+		failure := c.decode(ctx, c.nodes[node]+target, &fresh)
 		if failure == nil || errors.Is(failure, ErrNotFound) || errors.Is(failure, ErrDenied) {
 			c.current.Store(int32(node))
 			return fresh, failure
@@ -118,17 +125,34 @@ func get[T any](ctx context.Context, c *Client, query url.Values, path ...string
 	return reply, err
 }
 
-func (c *Client) ask(ctx context.Context, address string, decode func([]byte) error) error {
+func (c *Client) decode(ctx context.Context, address string, into any) error {
+	reply, err := c.ask(ctx, address)
+	if err != nil {
+		return err
+	}
+	if string(reply.body) == "null" || json.Unmarshal(reply.body, into) != nil {
+		return fmt.Errorf("the reply is not the management API's JSON, or was cut short (%s)", reply.contentType)
+	}
+	return nil
+}
+
+type answer struct {
+	body        []byte
+	contentType string
+}
+
+func (c *Client) ask(ctx context.Context, address string) (answer, error) {
+	const port = "the management API is usually on port 15672"
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return err
+		return answer{}, err
 	}
 	request.SetBasicAuth(c.user, c.password.Reveal())
 	response, err := c.http.RoundTrip(request)
 	if err != nil {
-		return c.unreachable(err)
+		return answer{}, c.unreachable(err, port)
 	}
 	defer response.Body.Close()
 	var body []byte
@@ -137,21 +161,21 @@ func (c *Client) ask(ctx context.Context, address string, decode func([]byte) er
 	}
 	switch {
 	case response.ContentLength > maxReply || len(body) > maxReply:
-		return fmt.Errorf("the reply is larger than the limit of %d MiB", maxReply/text.MiB)
+		return answer{}, fmt.Errorf("the reply is larger than the limit of %d MiB", maxReply/text.MiB)
 	case err != nil:
-		return fmt.Errorf("the reply was cut short: %w", c.unreachable(err))
+		return answer{}, fmt.Errorf("the reply was cut short: %w", c.unreachable(err, port))
 	case response.StatusCode != http.StatusOK:
-		return c.refusal(response, body)
-	case string(body) == "null":
-		return errors.New("the reply is not the management API's JSON")
+		return answer{}, c.refusal(response, body)
 	}
-	if err := decode(body); err != nil {
-		return fmt.Errorf("the reply is not the management API's JSON, or was cut short (%s)", response.Header.Get("Content-Type"))
-	}
-	return nil
+	return answer{body, response.Header.Get("Content-Type")}, nil
 }
 
-func (c *Client) unreachable(err error) error {
+// unavailable is the status 503, with which a health check says what is wrong.
+type unavailable struct{ body []byte }
+
+func (unavailable) Error() string { return "it answered 503 Service Unavailable" }
+
+func (c *Client) unreachable(err error, usualPort string) error {
 	var failure *net.OpError
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
@@ -159,7 +183,7 @@ func (c *Client) unreachable(err error) error {
 	case errors.As(err, &failure):
 		return failure.Err // without the local port, which differs each time
 	case strings.Contains(err.Error(), "AMQP"):
-		return text.Hint(errors.New("this is the AMQP port"), "the management API is usually on port 15672")
+		return text.Hint(errors.New("this is the AMQP port"), "%s", usualPort)
 	case strings.Contains(err.Error(), "unknown authority"):
 		return text.Hint(err, "set ca_file for the broker")
 	}
@@ -188,6 +212,8 @@ func (c *Client) refusal(response *http.Response, body []byte) error {
 			where = &url.URL{}
 		}
 		return text.Hint(fmt.Errorf("it redirects to %s://%s, and protect follows no redirect", where.Scheme, where.Host), "if that is the broker, put it in the url")
+	case code == http.StatusServiceUnavailable:
+		return unavailable{body}
 	case code == http.StatusInternalServerError:
 		return fmt.Errorf("%w (500)", ErrInternal)
 	}

@@ -25,14 +25,11 @@ var (
 
 // readConsumers lists the vhost's consumers, if a queue needs them and its own JSON did not bring them.
 func (r *reader) readConsumers(ctx context.Context) {
-	if r.statistics.NoDepths {
-		return // such a broker refuses the request
-	}
 	for _, q := range r.queues {
 		q.ConsumersRead = q.ConsumersRead || q.Subscribed == 0
 	}
 	lacking := r.where((*queue).lacksConsumers)
-	if len(lacking) == 0 {
+	if len(lacking) == 0 || r.statistics.NoDepths { // such a broker refuses the request
 		return
 	}
 	list, err := get[[]any](ctx, r.client, columns(consumerColumns...), "consumers", r.vhost)
@@ -66,8 +63,10 @@ func (r *reader) readClients(ctx context.Context) (c clients) {
 	var channels, connections []string
 	for _, q := range r.where((*queue).needsWork) {
 		for _, consumer := range q.Consumers {
-			channels = append(channels, consumer.ChannelName)
-			connections = append(connections, consumer.Connection)
+			if consumer.Channel == nil {
+				channels = append(channels, consumer.ChannelName)
+				connections = append(connections, consumer.Connection)
+			}
 		}
 	}
 	var running sync.WaitGroup
@@ -82,7 +81,7 @@ func (r *reader) find(ctx context.Context, kind string, names, wanted []string) 
 	names = distinct(names)
 	answers := make(map[string]found, len(names))
 	var lock sync.Mutex
-	ask := func(ctx context.Context, name string) error {
+	ask := func(ctx context.Context, _ int, name string) error {
 		object, err := get[Object](ctx, r.client, nil, kind, name)
 		lock.Lock()
 		defer lock.Unlock()
@@ -122,14 +121,14 @@ func distinct(names []string) []string {
 func (c clients) describe(q *queue) {
 	for i := range q.Consumers {
 		consumer := &q.Consumers[i]
+		if consumer.Channel != nil { // another source has shown it
+			continue
+		}
 		channel, connection := c.channels[consumer.ChannelName], c.connections[consumer.Connection]
 		if err := cmp.Or(channel.err, connection.err); err != nil {
 			q.failure = fmt.Errorf("the channel or connection of a consumer cannot be read: %w", err)
 		}
 		consumer.Channel = reading.ChannelOf(channel.object)
-		if properties, seen := connection.object["client_properties"].(Object); seen {
-			consumer.Client, _ = properties["product"].(string)
-			consumer.Label, _ = properties["connection_name"].(string)
-		}
+		consumer.Introduce(connection.object)
 	}
 }

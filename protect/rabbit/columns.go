@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	outlineColumns = []string{"name", "type", "state", "members", "online", "messages", "consumers"}
+	stateColumns   = []string{"name", "type", "state", "members", "online"}
 	traitColumns   = []string{"durable", "auto_delete", "exclusive", "arguments", "effective_policy_definition"}
 	depthColumns   = []string{"messages_ready", "messages_unacknowledged"}
 	counterColumns = []string{
@@ -24,7 +24,7 @@ func columnsFor(need reading.Need, level detail) []string {
 	if level == detailed {
 		fields = slices.Concat(fields, need.BusyFields)
 	}
-	columns := slices.Clone(outlineColumns)
+	columns := append([]string{"messages", "consumers"}, stateColumns...)
 	for _, field := range fields {
 		columns = append(columns, field[0]) // all of it: the broker changes the shape of an object that it filters
 	}

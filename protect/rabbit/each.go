@@ -10,7 +10,7 @@ import (
 
 // each calls ask for every item, a few at a time, and returns their errors. It takes at most half
 // of the time that is left, so that a request that hangs does not spoil the rest of the reading.
-func each[T any](ctx context.Context, items []T, ask func(context.Context, T) error) []error {
+func each[T any](ctx context.Context, items []T, ask func(ctx context.Context, i int, item T) error) []error {
 	if deadline, limited := ctx.Deadline(); limited {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
@@ -22,7 +22,7 @@ func each[T any](ctx context.Context, items []T, ask func(context.Context, T) er
 	for range min(len(items), connections) {
 		running.Go(func() {
 			for i := taken.Add(1) - 1; i < int64(len(items)); i = taken.Add(1) - 1 {
-				errs[i] = ask(ctx, items[i])
+				errs[i] = ask(ctx, int(i), items[i])
 			}
 		})
 	}
@@ -33,7 +33,7 @@ func each[T any](ctx context.Context, items []T, ask func(context.Context, T) er
 // quickly is each for requests that one listing can replace. When its patience runs out, it
 // returns the items that are still unanswered as late.
 func quickly[T comparable](
-	ctx context.Context, patience time.Duration, items []T, ask func(context.Context, T) error,
+	ctx context.Context, patience time.Duration, items []T, ask func(context.Context, int, T) error,
 ) (late []T, failed map[T]error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -14,7 +14,6 @@ import (
 const (
 	mostPasts        = 100 // in one reading; the next takes the rest
 	mostChannelPasts = 32  // for one queue
-	pastsWithin      = 5 * time.Second
 )
 
 // By default the broker keeps a sample every 5 s for ten minutes, and one every minute for an hour.
@@ -44,9 +43,9 @@ func (r *reader) readPasts(ctx context.Context) (pasts []*past) {
 		pasts = append(pasts, p)
 		requests = append(requests, r.requestsFor(p)...)
 	}
-	ctx, cancel := context.WithTimeout(ctx, pastsWithin)
+	ctx, cancel := context.WithTimeout(ctx, extrasWithin)
 	defer cancel()
-	each(ctx, requests, func(ctx context.Context, request func(context.Context)) error {
+	each(ctx, requests, func(ctx context.Context, _ int, request func(context.Context)) error {
 		request(ctx)
 		return nil
 	})
@@ -83,6 +82,7 @@ func (p *past) moments() (moments []reading.Moment) {
 		for age := covered + window.Step; age <= window.Length; age += window.Step {
 			at := present - float64(age.Milliseconds())
 			then := reading.FromJSON(p.own[i].at(at), p.queue.Counters != nil)
+			then.Counters = p.inPresentSeries(then.Counters)
 			then.Consumers = p.consumersAt(i, at)
 			then.ConsumersRead = p.queue.need.Past == reading.FullPast && p.queue.ConsumersRead
 			moments = append(moments, reading.Moment{Age: age, Queue: then})
@@ -91,6 +91,17 @@ func (p *past) moments() (moments []reading.Moment) {
 	}
 	slices.Reverse(moments)
 	return moments
+}
+
+// inPresentSeries counts back from the queue's present counters, which may be the metrics port's, by
+// what the samples show to have happened since.
+func (p *past) inPresentSeries(then *reading.Counters) *reading.Counters {
+	present := p.queue.Counters
+	if present == nil || present.Series == "" {
+		return then
+	}
+	since := combine(reading.CountersOf(p.own[0].object), *then, -1)
+	return new(combine(*present, since, -1))
 }
 
 // consumersAt works out what each channel held from what it has taken and acknowledged since.

@@ -75,34 +75,3 @@ func (c *Client) queue(ctx context.Context, vhost, name string, query url.Values
 	}
 	return queue, err
 }
-
-// Statistics says what a broker is configured not to keep.
-type Statistics struct{ NoCounters, NoDepths bool }
-
-// Statistics asks the overview.
-func (c *Client) Statistics(ctx context.Context) (Statistics, error) {
-	overview, err := get[struct {
-		RatesMode    string `json:"rates_mode"`
-		DisableStats bool   `json:"disable_stats"`
-	}](ctx, c, columns("rates_mode", "disable_stats"), "overview")
-	return Statistics{overview.RatesMode == "none" || overview.DisableStats, overview.DisableStats}, err
-}
-
-// Alarms describes the memory and disk alarms in force. It needs the monitoring tag.
-func (c *Client) Alarms(ctx context.Context) (string, error) {
-	nodes, err := get[[]struct {
-		Name   string
-		Memory bool `json:"mem_alarm"`
-		Disk   bool `json:"disk_free_alarm"`
-	}](ctx, c, columns("name", "mem_alarm", "disk_free_alarm"), "nodes")
-	var alarms []string
-	for _, node := range nodes {
-		if node.Memory {
-			alarms = append(alarms, "memory alarm on "+node.Name)
-		}
-		if node.Disk {
-			alarms = append(alarms, "disk alarm on "+node.Name)
-		}
-	}
-	return strings.Join(alarms, ", "), err
-}

@@ -3,6 +3,7 @@ package rabbit
 import (
 	"context"
 	"sync"
+	"time"
 
 	"protect/protect/reading"
 )
@@ -16,7 +17,14 @@ type reader struct {
 	queues     map[string]*queue // those that are wanted
 	unwanted   []string
 	statistics Statistics
+
+	port            *port // nil if there is none, or it was not needed
+	fault           error // of the port
+	countsAllByPort bool
 }
+
+// What only adds to a reading, such as the past, may take this long.
+const extrasWithin = 5 * time.Second
 
 // queue is a wanted queue while it is being read.
 type queue struct {
@@ -49,6 +57,7 @@ func (c *Client) Read(ctx context.Context, vhost string, want reading.Want) read
 		running.Go(func() { alarm, _ = c.Alarms(ctx) }) // not every user may see the nodes
 	}
 	r.readConsumers(ctx)
+	r.readLinks(ctx)
 	var pasts []*past
 	running.Go(func() { pasts = r.readPasts(ctx) })
 	clients := r.readClients(ctx)
@@ -59,7 +68,7 @@ func (c *Client) Read(ctx context.Context, vhost string, want reading.Want) read
 	for _, p := range pasts {
 		p.queue.Past = p.moments()
 	}
-	return reading.Vhost{Queues: r.results(), NoCounters: r.statistics.NoCounters, Alarm: alarm}
+	return reading.Vhost{Queues: r.results(), NoCounters: r.statistics.NoCounters, Alarm: alarm, Fault: r.fault}
 }
 
 func (r *reader) results() map[string]reading.Queue {
@@ -90,11 +99,18 @@ func (r *reader) where(test func(*queue) bool) (queues []*queue) {
 
 func (q *queue) sound() bool { return q.Err == nil && q.failure == nil }
 
-func (q *queue) busy() bool {
-	return q.Messages > 0 && !q.Stream || len(q.need.Fields) > 0 || q.need.Whole || q.need.Explain
+// hasMessages is false for a stream, whose depth is its history, unless a rule says what its progress is.
+func (q *queue) hasMessages() bool {
+	return q.Messages > 0 && (!q.Stream || len(q.need.BusyFields) > 0 || q.need.Whole)
 }
 
-func (q *queue) needsWork() bool { return q.sound() && (q.need.Work && q.busy() || q.need.Explain) }
+func (q *queue) busy() bool {
+	return q.hasMessages() || q.Subscribed == 0 && len(q.need.Fields) > 0 || q.need.Explain
+}
+
+func (q *queue) needsWork() bool {
+	return q.sound() && (q.need.Work && q.hasMessages() || q.need.Explain)
+}
 
 func (q *queue) needsRoll() bool { return q.sound() && q.need.Roll && q.Subscribed != q.need.Known }
 
@@ -104,7 +120,7 @@ func (q *queue) lacksConsumers() bool {
 
 func (q *queue) lacksDetail() bool {
 	wanted := q.need.Work || len(q.need.BusyFields) > 0
-	return q.detail < detailed && q.sound() && wanted && q.busy()
+	return q.sound() && (q.detail == unread || q.detail < detailed && wanted && q.busy())
 }
 
 // lacksWhole reports whether it needs something that only a request of its own can give.
@@ -113,4 +129,6 @@ func (q *queue) lacksWhole() bool {
 	return q.detail < whole && q.failure == nil && wanted
 }
 
-func (q *queue) alarmMatters() bool { return q.busy() || q.need.Arrivals || q.needsRoll() }
+func (q *queue) alarmMatters() bool {
+	return q.busy() || q.need.Arrivals || q.needsRoll() || len(q.need.Fields) > 0
+}

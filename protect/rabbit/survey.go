@@ -13,6 +13,9 @@ import (
 // Up to this many queues are cheaper to ask for one by one than to list a large vhost.
 const fewQueues = 200
 
+// A listing takes about as long for this many queues as a request for one does.
+const listedPerRequest = 8
+
 // readQueues finds the queues and reads their own numbers.
 func (r *reader) readQueues(ctx context.Context) error {
 	if err := r.survey(ctx); err != nil {
@@ -21,7 +24,7 @@ func (r *reader) readQueues(ctx context.Context) error {
 	r.lookCloser(ctx)
 	unlistable := r.where((*queue).lacksWhole)
 	for i, err := range each(ctx, unlistable, r.show) {
-		unlistable[i].failure = err
+		unlistable[i].failure = unshown(err)
 	}
 	return r.readStatistics(ctx)
 }
@@ -29,7 +32,12 @@ func (r *reader) readQueues(ctx context.Context) error {
 // survey finds out which of the wanted queues exist, and reads at least their outline.
 func (r *reader) survey(ctx context.Context) error {
 	if r.want.Others || len(r.want.Names) > fewQueues {
-		return r.list(ctx, r.likelyDetail())
+		return r.surveyByPort(ctx)
+	}
+	if r.want.Any.Arrivals { // its counters must be of the same series as in a wide reading
+		if err := r.consultPort(ctx, purpose{counters: true}); err != nil {
+			return err
+		}
 	}
 	for _, name := range r.want.Names {
 		r.add(name)
@@ -43,7 +51,11 @@ func (r *reader) survey(ctx context.Context) error {
 		q.failure = unshown(err)
 	}
 	// The listing also tells a missing queue from a missing vhost, and a broken queue from a broken broker.
-	err := r.list(ctx, detailed)
+	level := outline
+	if len(late) > 0 {
+		level = detailed
+	}
+	err := r.list(ctx, level)
 	if err == nil || len(late)+len(failed) == len(named) {
 		return err
 	}
@@ -80,8 +92,12 @@ func (r *reader) lookCloser(ctx context.Context) {
 	closer := r.where(func(q *queue) bool {
 		return q.detail < whole && !q.lacksWhole() && (q.lacksDetail() || q.lacksConsumers())
 	})
+	few := max(fewQueues, (len(r.queues)+len(r.unwanted))/listedPerRequest)
+	if len(closer) > fewQueues { // their consumers are cheaper to list
+		closer = slices.DeleteFunc(closer, func(q *queue) bool { return !q.lacksDetail() })
+	}
 	mayBeGone := false
-	if len(closer) <= fewQueues {
+	if len(closer) <= few {
 		_, failed := r.showQuickly(ctx, closer)
 		for q, err := range failed {
 			if q.lacksDetail() || q.needsWork() {
@@ -121,11 +137,17 @@ func (r *reader) add(name string) *queue {
 	return r.queues[name]
 }
 
+// take reads a queue's JSON. counted says whether message_stats was asked for.
+func (r *reader) take(q *queue, object Object, counted bool) {
+	q.Queue = reading.FromJSON(object, counted)
+	r.countByPort(q)
+}
+
 // show reads a queue with a request of its own.
-func (r *reader) show(ctx context.Context, q *queue) error {
+func (r *reader) show(ctx context.Context, _ int, q *queue) error {
 	object, err := r.client.Queue(ctx, r.vhost, q.name)
 	if err == nil {
-		q.Queue = reading.FromJSON(object, true)
+		r.take(q, object, true)
 		q.detail = whole
 	}
 	return err
@@ -150,37 +172,48 @@ func (r *reader) list(ctx context.Context, level detail) error {
 		if q == nil {
 			r.unwanted = append(r.unwanted, name)
 		} else if q.detail < whole {
-			q.Queue = reading.FromJSON(object, counted)
+			r.take(q, object, counted)
 			q.detail = level
 		}
 	}
 	return nil
 }
 
-// readStatistics finds out whether absent numbers are absent by the broker's configuration.
-func (r *reader) readStatistics(ctx context.Context) error {
+// readStatistics finds out whether absent numbers are absent by the broker's configuration, and then
+// takes them from where they can be had.
+func (r *reader) readStatistics(ctx context.Context) (err error) {
+	if r.port == nil && r.lacksNumbers() {
+		r.statistics, err = r.client.Statistics(ctx)
+	}
+	if err == nil && r.port == nil && r.statistics.NoDepths {
+		err = r.consultPort(ctx, purpose{depths: true})
+	}
+	if err != nil || !r.statistics.NoDepths {
+		return err
+	}
+	if r.port != nil {
+		r.supplyFromPort()
+	}
+	depthless := r.where(func(q *queue) bool { return q.JSON != nil && q.JSON["messages"] == nil })
+	if len(depthless) == 0 {
+		return nil
+	}
+	totals, err := r.client.Totals(ctx, r.vhost)
+	for _, q := range depthless {
+		maps.Copy(q.JSON, totals[q.name])
+		q.Queue = reading.FromJSON(q.JSON, false)
+	}
+	return err
+}
+
+func (r *reader) lacksNumbers() bool {
 	anyDepth, countersMatter := false, false
 	for _, q := range r.queues {
 		if q.JSON["message_stats"] != nil {
-			return nil
+			return false
 		}
 		anyDepth = anyDepth || q.JSON["messages"] != nil
 		countersMatter = countersMatter || q.busy() || q.need.Arrivals
 	}
-	if len(r.queues) == 0 || anyDepth && !countersMatter {
-		return nil
-	}
-	var err error
-	r.statistics, err = r.client.Statistics(ctx)
-	if err != nil || !r.statistics.NoDepths {
-		return err
-	}
-	totals, err := r.client.Totals(ctx, r.vhost)
-	for name, q := range r.queues {
-		if q.JSON != nil {
-			maps.Copy(q.JSON, totals[name])
-			q.Queue = reading.FromJSON(q.JSON, false)
-		}
-	}
-	return err
+	return len(r.queues) > 0 && (!anyDepth || countersMatter)
 }

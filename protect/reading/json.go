@@ -1,6 +1,7 @@
 package reading
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -91,19 +92,37 @@ func ConsumerOf(detail Object) Consumer {
 	channel, _ := detail["channel_details"].(Object)
 	name, _ := channel["name"].(string)
 	connection, _ := channel["connection_name"].(string)
-	peer, _ := channel["peer_host"].(string)
 	tag, _ := detail["consumer_tag"].(string)
-	if address, err := netip.ParseAddr(peer); err == nil {
-		peer = address.Unmap().String()
-	}
 	consumer := Consumer{
-		ID: name + "\x00" + tag, ChannelName: name, Connection: connection, Peer: strings.ToLower(peer),
+		ID: cmp.Or(name, connection) + "\x00" + tag, ChannelName: name, Connection: connection, Peer: PeerOf(channel),
 		Standby: detail["active"] == false, AutoAck: detail["ack_required"] == false, Uncounted: name == "",
 	}
 	if kombuTag.MatchString(tag) {
 		consumer.Client = Celery // until its connection, which not every user may see, says otherwise
 	}
 	return consumer
+}
+
+// PeerOf reads the address of a connection or of channel_details. One inside the broker, such as a
+// shovel's, has none.
+func PeerOf(object Object) string {
+	peer, _ := object["peer_host"].(string)
+	if address, err := netip.ParseAddr(peer); err == nil {
+		return address.Unmap().String()
+	}
+	if peer == "undefined" || peer == "unknown" {
+		return ""
+	}
+	return strings.ToLower(peer)
+}
+
+// Introduce takes the consumer's client and label from its connection's JSON, if that shows them.
+func (c *Consumer) Introduce(connection Object) {
+	properties, _ := connection["client_properties"].(Object)
+	if product, named := properties["product"].(string); named {
+		c.Client = product
+	}
+	c.Label, _ = properties["connection_name"].(string)
 }
 
 // kombuTag is how Celery's messaging library tags its consumers.

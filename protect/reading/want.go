@@ -21,8 +21,8 @@ type Want struct {
 }
 
 // Need is what is wanted of one queue besides its state, its depth and its number of consumers.
-// A queue is busy when it has messages, or when it has Fields: its rule may then see a backlog
-// in an empty queue.
+// A queue is busy when it has messages, or when it has Fields and no consumer: its rule may then see
+// a backlog in an empty queue. A stream's messages count only if it has BusyFields.
 type Need struct {
 	Fields     []expr.Field // of the management API's JSON, for expressions
 	BusyFields []expr.Field // the same, only while it is busy
@@ -31,8 +31,8 @@ type Need struct {
 	Traits   bool // Queue.Traits
 	Arrivals bool // Ready, Held and Counters, however empty it is
 
-	// Work asks, while it is busy, for Ready, Held, Counters and Consumers with their channels and
-	// clients, and for Traits if it has no consumer.
+	// Work asks, while it is busy, for Ready, Held and Counters, and for Traits if it has no consumer.
+	// While it has messages, it also asks for Consumers with their channels and clients.
 	Work bool
 
 	// Roll asks for Consumers, without their channels, unless there are exactly Known of them.

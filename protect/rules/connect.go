@@ -23,6 +23,7 @@ type Broker struct {
 	Name    string
 	Line    int
 	URLs    []string // of the cluster's nodes, without /api
+	Metrics []string // of their metrics ports, without /metrics
 	Login   cred.Login
 	Vhost   string
 	Timeout time.Duration
@@ -47,7 +48,8 @@ func (l *loader) brokers(tables tomlfile.Value) {
 		b := localBroker(v.Key)
 		b.Line = v.Line()
 		b.Login = l.withLogin(v, tomlfile.Fields{
-			"url":     tomlfile.Into(&b.URLs, managementURLs),
+			"url":     tomlfile.Into(&b.URLs, urlsBy(ManagementURL)),
+			"metrics": tomlfile.Into(&b.Metrics, urlsBy(metricsURL)),
 			"vhost":   tomlfile.Into(&b.Vhost, tomlfile.Value.Text),
 			"timeout": tomlfile.Into(&b.Timeout, tomlfile.Value.Timeout),
 		})
@@ -55,18 +57,32 @@ func (l *loader) brokers(tables tomlfile.Value) {
 	}
 }
 
-func managementURLs(v tomlfile.Value) []string {
-	if len(v.Items()) == 0 {
-		v.Problem("", "url is empty")
-	}
-	return tomlfile.List(v, func(item tomlfile.Value) string {
-		text := item.Text()
-		address, err := ManagementURL(text)
-		if err != nil && text != "" {
-			item.Problem("", "%v", err)
+// urlsBy reads a URL or a list of them.
+func urlsBy(check func(string) (string, error)) func(tomlfile.Value) []string {
+	return func(v tomlfile.Value) []string {
+		if len(v.Items()) == 0 {
+			v.Problem("", "%s is empty", v.Key)
 		}
-		return address
-	})
+		return tomlfile.List(v, func(item tomlfile.Value) string {
+			text := item.Text()
+			address, err := check(text)
+			if err != nil && text != "" {
+				item.Problem("", "%v", err)
+			}
+			return address
+		})
+	}
+}
+
+// metricsURL checks the address of a metrics port. The address that Prometheus is given works too.
+func metricsURL(text string) (string, error) {
+	address, err := ManagementURL(text)
+	for _, path := range []string{"/metrics/detailed", "/metrics/per-object", "/metrics"} {
+		if base, found := strings.CutSuffix(address, path); found && !strings.HasSuffix(base, ":/") {
+			return base, nil
+		}
+	}
+	return address, err
 }
 
 // ManagementURL checks the address of a management API. Pasting it from the browser or

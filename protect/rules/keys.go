@@ -82,6 +82,7 @@ var otherKeys = map[string][]Key{
 	},
 	"broker": {
 		{Name: "url", risk: always(Target)},
+		{Name: "metrics", risk: always(Target)},
 		{Name: "password", Secrecy: Secret},
 		{Name: "timeout", Secrecy: Open},
 	},

@@ -25,6 +25,7 @@ type Rabbit struct {
 	URL     string // the management API
 	AMQP    string // host:port
 	MQTT    string // host:port, with the plugin rabbitmq_mqtt
+	Metrics string // the metrics port's URL, with the plugin rabbitmq_prometheus
 	Node    string
 	Version string
 
@@ -98,6 +99,11 @@ func (r *Rabbit) configure(shared []string, options RabbitOptions) {
 		r.MQTT = fmt.Sprintf("127.0.0.1:%d", Port(r.tb))
 		conf = append(conf, "mqtt.listeners.tcp.1 = "+r.MQTT)
 	}
+	if slices.Contains(plugins, "rabbitmq_prometheus") {
+		port := Port(r.tb)
+		r.Metrics = fmt.Sprintf("http://127.0.0.1:%d", port)
+		conf = append(conf, "prometheus.tcp.ip = 127.0.0.1", fmt.Sprint("prometheus.tcp.port = ", port))
+	}
 	if old, _ := filepath.Glob(r.sbin + "/../plugins/rabbitmq_management-3.6.*"); len(old) > 0 {
 		if len(conf) > 0 {
 			r.tb.Skip("RabbitMQ 3.6 has no rabbitmq.conf")
@@ -139,7 +145,8 @@ func (r *Rabbit) Start() {
 			return false
 		}
 		r.Version = overview.Version
-		return Listening(r.AMQP) && (r.MQTT == "" || Listening(r.MQTT))
+		isShut := func(address string) bool { return address != "" && !Listening(address) }
+		return !slices.ContainsFunc([]string{r.AMQP, r.MQTT, strings.TrimPrefix(r.Metrics, "http://")}, isShut)
 	})
 }
 
