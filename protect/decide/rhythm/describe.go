@@ -1,6 +1,7 @@
 package rhythm
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -10,11 +11,11 @@ import (
 
 // Brief is the limit in a few characters, such as "10m", "23m busy" or "learning", for the silence that began at since.
 func (r *Rhythm) Brief(since, now time.Time) string {
-	switch {
-	case r.Learning(since, now):
+	if r.Learning(since, now) {
 		return "learning"
-	case r.hasBusyHours():
-		return rounded(r.busy.limit()) + " busy"
+	}
+	if clock, timetabled := r.busyClock(); timetabled {
+		return rounded(clock.limit) + " busy"
 	}
 	return rounded(r.always.limit())
 }
@@ -24,12 +25,12 @@ func (r *Rhythm) Describe(since, now time.Time) string {
 	if r.Learning(since, now) {
 		return r.describeLearning(since, now)
 	}
-	if !r.hasBusyHours() {
+	clock, timetabled := r.busyClock()
+	if !timetabled {
 		return fmt.Sprintf("gaps of %s are usual, so a silence of %s is too long",
 			rounded(duration(r.always.usual.value())), rounded(r.always.limit()))
 	}
-	return fmt.Sprintf("busy %s; a silence of %s in those hours is too long, and so is one of %s at any time",
-		r.hours.describe(), rounded(r.busy.limit()), rounded(r.always.limit()))
+	return fmt.Sprintf("busy %s; a silence of %s in those hours is too long", clock.describe(), rounded(clock.limit))
 }
 
 func (r *Rhythm) describeLearning(since, now time.Time) string {
@@ -47,21 +48,38 @@ func (r *Rhythm) describeLearning(since, now time.Time) string {
 }
 
 // describe names the hours in which the clock runs at full speed.
-func (t *timetable) describe() string {
-	speeds := t.speeds()
-	weekdays := describeDay(t[:24], speeds[:])
-	weekends := describeDay(t[24:], speeds[:])
-	switch {
-	case weekdays == "" && weekends == "":
-		return "in no hour"
-	case weekdays == weekends:
-		return weekdays + " every day"
-	case weekends == "":
-		return weekdays + " on weekdays"
-	case weekdays == "":
-		return weekends + " on weekends"
+func (c *busyClock) describe() string {
+	weekdays := describeDay(c.grades[:24], c.speeds[:])
+	weekend := describeDay(c.grades[24:], c.speeds[:])
+	if weekdays == weekend && weekdays != "" {
+		return weekdays + " " + describeDays(^c.daysOff&(weekdayBits|weekendBits))
 	}
-	return weekdays + " on weekdays and " + weekends + " on weekends"
+	var parts []string
+	if days := ^c.daysOff & weekdayBits; days != 0 && weekdays != "" {
+		parts = append(parts, weekdays+" "+describeDays(days))
+	}
+	if days := ^c.daysOff & weekendBits; days != 0 && weekend != "" {
+		parts = append(parts, weekend+" "+describeDays(days))
+	}
+	return cmp.Or(strings.Join(parts, " and "), "now and then")
+}
+
+func describeDays(days uint8) string {
+	switch days {
+	case weekdayBits | weekendBits:
+		return "every day"
+	case weekdayBits:
+		return "on weekdays"
+	case weekendBits:
+		return "on weekends"
+	}
+	var names []string
+	for i, name := range []string{"Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"} {
+		if days>>i&1 == 1 {
+			names = append(names, name)
+		}
+	}
+	return "on " + strings.Join(names, ", ")
 }
 
 func describeDay(hours []grade, speeds []float64) string {

@@ -9,10 +9,14 @@ const (
 	shortestLimit = 10 * time.Minute
 	longestGap    = 800 * day
 
+	// A punctual feed may skip one run, and be a little late with the next.
+	punctualFactor = 2.25
+
 	// The averages look back about this far, and the longest gap is kept for one to two such spans.
 	memorySpan = 3 * week
-	// A slow feed needs longer to show this many gaps.
+	// A slow feed needs longer to show this many gaps, for the averages and for the longest.
 	memoryGaps = 40
+	recordGaps = 12
 )
 
 // gaps sums up the gaps between arrivals on one clock, in minutes. In the averages a gap weighs as much as it lasted,
@@ -32,11 +36,18 @@ func (g *gaps) limit() time.Duration {
 	if usual == 0 {
 		return shortestLimit
 	}
-	fewSamples := 1 + 20*usual/max(usual, g.watched.value())
-	byChance := 2.25*usual + 13*fewSamples*g.spread.value()/usual
-	byRecord := 1.6 * max(g.longest, g.longestBefore).value()
-	return max(shortestLimit, duration(max(byChance, byRecord)))
+	samples := max(1, g.watched.value()/usual)
+	fewSamples := 1 + 2.5/math.Sqrt(samples) + 15/samples
+	byChance := punctualFactor*usual + 12.5*fewSamples*g.spread.value()/usual
+	margin := 1.6 + 6/samples
+	if g.spread.value() > 0.15*usual*usual {
+		// An uneven feed whose record is far beyond what chance gives has a long tail, and will beat it by far.
+		margin = max(margin, min(g.record()/usual/3.2, 3))
+	}
+	return max(shortestLimit, duration(max(byChance, margin*g.record())))
 }
+
+func (g *gaps) record() float64 { return max(g.longest, g.longestBefore).value() }
 
 // learn takes a gap of the given length on this clock, which lasted from since to now.
 func (g *gaps) learn(length time.Duration, since, now time.Time) {
@@ -50,23 +61,33 @@ func (g *gaps) learn(length time.Duration, since, now time.Time) {
 	}
 	watched := min(g.watched.value()+gap, max(memorySpan.Minutes(), memoryGaps*usual, gap))
 	share := gap / watched
-	usual += share * (gap - usual)
 	excess := max(0, gap-usual)
-	spread += share * (excess*excess - spread)
+	usual += share * (gap - usual)
+	spread = (1 - share) * (spread + share*excess*excess)
 
 	g.longest = max(g.longest, toCoarse(gap))
-	if crossings(memorySpan, since, now) > 0 {
-		g.longestBefore, g.longest = g.longest, toCoarse(gap)
+	if crossings(recordSpan(usual), since, now) > 0 {
+		g.longestBefore = g.longest
+		g.longest = toCoarse(gap)
 	}
 	// An average never quite forgets one huge gap, so it is held to what the remembered gaps could have given.
-	longest := max(g.longest, g.longestBefore).value()
+	longest := g.record()
 	usual = min(usual, longest)
-	spread = min(spread, (longest-usual)*(longest-usual))
+	spread = min(spread, (longest-usual)*(longest-usual)/3)
 
 	dither := ditherAt(now)
 	g.watched = toFine(watched, dither)
 	g.usual = toFine(usual, dither)
 	g.spread = toFine(spread, dither)
+}
+
+// recordSpan is long enough for several gaps. It doubles, so that it does not move with every change of the average.
+func recordSpan(usual float64) time.Duration {
+	span := memorySpan
+	for span.Minutes() < recordGaps*usual && span < longestGap {
+		span *= 2
+	}
+	return span
 }
 
 // fine is a number from 0 to 10^12 in two bytes, on a logarithmic scale with steps of 0.04%.
@@ -93,7 +114,11 @@ func ditherAt(now time.Time) float64 {
 // coarse is a number of minutes, up to two years, in one byte with steps of 6%.
 type coarse uint8
 
-const coarseSteps = 18
+const (
+	coarseSteps = 18
+	// A number is rounded up, so this much of it stays within its step.
+	recordPrecision = 0.97
+)
 
 func (c coarse) value() float64 { return math.Exp(float64(c)/coarseSteps) - 1 }
 

@@ -2,7 +2,7 @@
 //
 // It measures every gap between two arrivals on two clocks. One always runs, which suits a feed that never rests.
 // The other runs only in the feed's busy hours, so that nights and weekends do not hide an outage by day. A silence
-// is due for an alert when it is too long on either clock.
+// is judged on the clock that finds this feed's outages sooner.
 //
 // The caller keeps the time of the last arrival, and passes every time in the timezone of the rules.
 package rhythm
@@ -31,6 +31,7 @@ type Rhythm struct {
 	busy      gaps // on the timetable's clock
 	gapsSeen  uint8
 	surprises surprises
+	unsure    bool // an arrival may have been missed during the present silence
 }
 
 // Arrived learns from a silence that began with the arrival at since and ended with one at now.
@@ -38,24 +39,33 @@ func (r *Rhythm) Arrived(since, now time.Time) {
 	if !now.After(since) {
 		return
 	}
-	if r.Overdue(since, now) {
+	switch {
+	case r.Overdue(since, now):
 		r.learnOverdue(since, now)
-		return
+	default:
+		r.surprises.fade(since, now)
+		r.learn(since, now, r.leftToLearn() > 0)
+		r.gapsSeen = min(r.gapsSeen+1, learningGaps)
 	}
-	r.surprises.fade(since, now)
-	r.learn(since, now)
-	r.gapsSeen = min(r.gapsSeen+1, learningGaps)
+	r.unsure = false
 }
 
 // ArrivedBetween is Arrived for an arrival that is only known to lie between two readings. If those are far apart,
 // it is taken to have been as punctual as they allow, so that missed passes do not look like a slow feed.
 func (r *Rhythm) ArrivedBetween(since, before, now time.Time) {
-	usual := r.always.usual
-	if r.hasBusyHours() {
-		usual = r.busy.usual
+	arrival := now
+	if now.Sub(before) > closeReadings {
+		arrival = earliest(now, latest(since.Add(r.usualGap()*5/4), before.Add(closeReadings)))
+		r.hours.doubt(arrival, now)
 	}
-	arrival := latest(since.Add(duration(1.25*usual.value())), before.Add(closeReadings))
-	r.Arrived(since, earliest(arrival, now))
+	r.Arrived(since, arrival)
+}
+
+func (r *Rhythm) usualGap() time.Duration {
+	if _, ok := r.busyClock(); ok {
+		return duration(r.busy.usual.value())
+	}
+	return duration(r.always.usual.value())
 }
 
 // Unobserved is told of a stretch in which arrivals could not be seen or were not expected, such as a broker restart
@@ -66,16 +76,28 @@ func (r *Rhythm) Unobserved(since, from, to time.Time) time.Time {
 	if r.Overdue(since, from) {
 		return since
 	}
-	matters := to.Sub(from) > r.always.limit()/10
-	if r.hasBusyHours() && r.hours.count(from, to) > r.busy.limit()/10 {
-		matters = true
-	}
-	if !matters {
+	if r.canOverlook(since, from, to) {
+		r.unsure = true
 		return since
 	}
-	// The hours before the stretch were seen to be quiet, though the length of the gap is lost.
-	r.hours.learn(since, from)
+	// The gap was at least this long.
+	if from.Sub(since) > r.usualGap() {
+		r.learn(since, from, r.leftToLearn() > 0)
+	}
+	r.hours.doubt(from, to)
+	r.unsure = false
 	return to
+}
+
+func (r *Rhythm) canOverlook(since, from, to time.Time) bool {
+	length := to.Sub(from)
+	if r.leftToLearn() > 0 && length <= from.Sub(since)/10 {
+		return true // it may lie in the only weekend that is seen before the feed is judged
+	}
+	if clock, timetabled := r.busyClock(); timetabled && clock.count(from, to) > clock.limit/10 {
+		return false
+	}
+	return length <= r.always.limit()/10
 }
 
 // Due returns when the silence that began at since becomes too long. It returns false if too few messages have
@@ -85,8 +107,8 @@ func (r *Rhythm) Due(since time.Time) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	due := since.Add(r.always.limit())
-	if r.hasBusyHours() {
-		due = r.hours.reach(since, r.busy.limit(), due)
+	if clock, ok := r.busyClock(); ok {
+		due = clock.reach(since)
 	}
 	return latest(due, since.Add(r.leftToLearn())), true
 }
@@ -109,21 +131,32 @@ func (r *Rhythm) leftToLearn() time.Duration {
 	return max(0, learningTime-duration(r.always.watched.value()))
 }
 
-// hasBusyHours reports whether the timetable's clock is worth a second chance of a false alarm.
-func (r *Rhythm) hasBusyHours() bool {
-	return r.busy.watched != 0 && r.busy.limit() < r.always.limit()*2/3
+// busyClock returns the timetable's clock, and whether it finds outages clearly sooner than the other.
+func (r *Rhythm) busyClock() (busyClock, bool) {
+	clock := r.hours.clock()
+	clock.limit = r.busy.limit()
+	share := clock.share()
+	usual, _ := r.hours.usualGrade()
+	if usual == sparsest || share < 0.125 {
+		// Single hours, and hours with one arrival, come and go with the feed's jitter. Their gaps promise little.
+		clock.limit = max(clock.limit, time.Duration(punctualFactor*float64(time.Hour)))
+	}
+	return clock, r.busy.watched != 0 && clock.limit.Minutes() < 0.75*share*r.always.limit().Minutes()
 }
 
-func (r *Rhythm) learn(since, now time.Time) {
-	// Once the timetable is known, a gap is measured as it was judged: before it has changed the timetable.
-	settled := r.leftToLearn() == 0
-	if !settled {
-		r.hours.learn(since, now)
+// learn measures a gap as it was judged, which is before it has changed the timetable. But a gap that the timetable
+// could not know about is put there first.
+func (r *Rhythm) learn(since, now time.Time, newToTimetable bool) {
+	if newToTimetable {
+		r.gradeHours(since, now)
 	}
-	r.busy.learn(r.hours.count(since, now), since, now)
-	r.always.learn(now.Sub(since), since, now)
-	if settled {
-		r.hours.learn(since, now)
+	if r.leftToLearn() < learningTime-day { // before that there is no timetable to speak of
+		clock := r.hours.clock()
+		r.measure(&r.busy, clock.count(since, now), since, now)
+	}
+	r.measure(&r.always, now.Sub(since), since, now)
+	if !newToTimetable {
+		r.gradeHours(since, now)
 	}
 }
 
@@ -132,13 +165,21 @@ func (r *Rhythm) learn(since, now time.Time) {
 func (r *Rhythm) learnOverdue(since, now time.Time) {
 	believed := r.surprises.add(since, now)
 	if believed == 0 {
+		r.hours.doubt(since, now)
 		return
 	}
-	end := since.Add(believed)
-	r.hours.learn(since, end)
-	r.busy.learn(r.hours.count(since, end), since, end)
-	r.always.learn(believed, since, end)
+	// A short gap means that the feed has become slower, and a long one that it has begun to rest.
+	r.learn(since, since.Add(believed), believed > 2*rest)
 }
+
+func (r *Rhythm) measure(g *gaps, length time.Duration, since, now time.Time) {
+	if r.unsure && r.leftToLearn() == 0 && r.gapsSeen == learningGaps {
+		length = min(length, duration(g.record()*recordPrecision)) // it may have been two gaps
+	}
+	g.learn(length, since, now)
+}
+
+func (r *Rhythm) gradeHours(from, to time.Time) { r.hours.learn(from, to, r.busy.limit()/2) }
 
 func duration(minutes float64) time.Duration {
 	return time.Duration(math.Min(minutes, longestGap.Minutes()) * float64(time.Minute))

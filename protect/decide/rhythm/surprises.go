@@ -17,30 +17,30 @@ const (
 // keep coming, or come by the clock.
 type surprises struct {
 	points     uint8
-	lastHour   uint8 // of the week, in which the last one began
+	lastHour   uint8 // in which the last one began, on a wall clock that goes round in 256 hours
 	lastLength coarse
 }
 
 // add takes a gap that raised an alert, and returns how much of it is believed to be the feed's new rhythm.
 func (s *surprises) add(since, now time.Time) time.Duration {
 	length := now.Sub(since)
-	hour := hourOfWeek(wallSeconds(since))
+	hour := uint8(wallSeconds(since) / hourSeconds)
 	points := int(s.points) + pointsForAny + min(int(length/day), mostPointsByDays)
 	if s.lastLength != 0 {
-		points += pointsForTiming(int(s.lastHour), hour)
+		points += pointsForTiming(hour - s.lastHour)
 	}
 	// A real outage may come in the middle of a change, so no length is believed that was seen only once.
 	believed := min(length, duration(4*s.lastLength.value()))
-	*s = surprises{points: uint8(min(points, mostPoints)), lastHour: uint8(hour), lastLength: toCoarse(length.Minutes())}
+	*s = surprises{points: uint8(min(points, mostPoints)), lastHour: hour, lastLength: toCoarse(length.Minutes())}
 	if points < pointsForChange {
 		return 0
 	}
 	return believed
 }
 
-func pointsForTiming(lastHour, hour int) int {
-	switch (hour - lastHour + hoursInWeek) % hoursInWeek {
-	case hoursInWeek - 1, 0, 1:
+func pointsForTiming(hoursLater uint8) int {
+	switch hoursLater {
+	case hoursInWeek - 1, hoursInWeek, hoursInWeek + 1:
 		return pointsForWeekly
 	case 23, 24, 25:
 		return pointsForDaily
