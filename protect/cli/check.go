@@ -2,14 +2,17 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"protect/protect/decide"
 	"protect/protect/journal"
-	"protect/protect/pass"
+	"protect/protect/reading"
 	"protect/protect/rules"
+	"protect/protect/text"
+	"protect/protect/tools/check"
 )
 
 func (a *app) checkCommand() *cli.Command {
@@ -24,27 +27,54 @@ func (a *app) checkCommand() *cli.Command {
 
 // explanation is all that check says, as text or as JSON.
 type explanation struct {
-	Queue       string            `json:"queue"`
-	Broker      string            `json:"broker"`
-	Vhost       string            `json:"vhost"`
-	Verdict     journal.Kind      `json:"verdict"`
-	Reason      string            `json:"reason"`
-	Messages    *int64            `json:"messages"`
-	Findings    []finding         `json:"findings"`
-	Rule        string            `json:"rule,omitempty"`
-	Expressions []evaluation      `json:"expressions"`
-	Consumers   []decide.Consumer `json:"consumers"`
-	Depths      []int64           `json:"recent_depths,omitempty"`
-	SilentAt    time.Time         `json:"silent_at,omitzero"`
-	Pause       *decide.Pause     `json:"pause,omitempty"`
-	Action      string            `json:"run_would"`
-	TimedBy     string            `json:"timed_by"`
+	Queue       string        `json:"queue"`
+	Broker      string        `json:"broker"`
+	Vhost       string        `json:"vhost"`
+	Verdict     journal.Kind  `json:"verdict"`
+	Reason      string        `json:"reason"`
+	Messages    *int64        `json:"messages"`
+	Findings    []finding     `json:"findings"`
+	Rule        string        `json:"rule,omitempty"`
+	Expressions []evaluation  `json:"expressions"`
+	Consumers   []consumer    `json:"consumers"`
+	For         string        `json:"for,omitempty"`
+	ForBecause  string        `json:"for_because,omitempty"`
+	BlindSpots  []string      `json:"cannot_see,omitempty"`
+	Depths      []int64       `json:"recent_depths,omitempty"`
+	SilentAt    time.Time     `json:"silent_at,omitzero"`
+	Pause       *decide.Pause `json:"pause,omitempty"`
+	Action      string        `json:"run_would"`
+	TimedBy     string        `json:"timed_by"`
 }
 
 type finding struct {
 	Verdict journal.Kind `json:"verdict"`
 	Name    string       `json:"name,omitempty"`
 	Reason  string       `json:"reason"`
+}
+
+type consumer struct {
+	Channel string   `json:"channel"`
+	Peer    string   `json:"peer"`
+	Servers []string `json:"servers"`
+	Client  string   `json:"client,omitempty"`
+	Standby bool     `json:"standby"`
+	AutoAck bool     `json:"auto_ack"`
+	Visible bool     `json:"visible"` // else the rest is not known
+	Alone   bool     `json:"alone"`
+	Held    int64    `json:"held"`
+	Acks    int64    `json:"acks"`
+}
+
+func consumerOf(c reading.Consumer) consumer {
+	shown := consumer{Channel: c.ChannelName, Peer: c.Peer, Servers: c.Servers, Client: c.Client, Standby: c.Standby, AutoAck: c.AutoAck}
+	if c.Channel != nil {
+		shown.Visible = true
+		shown.Alone = !c.Channel.Shared
+		shown.Held = c.Channel.Held
+		shown.Acks = c.Channel.Acked
+	}
+	return shown
 }
 
 type evaluation struct {
@@ -65,7 +95,7 @@ func (a *app) check(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	checked := pass.Check(c.Context, file, w)
+	checked := check.Queue(c.Context, file, w)
 	e := explain(file, checked)
 	if c.Bool("json") {
 		err = a.printJSON(e)
@@ -90,11 +120,11 @@ func nagiosCode(verdict journal.Kind) int {
 	return 2
 }
 
-func explain(file *rules.File, c *pass.Checked) explanation {
+func explain(file *rules.File, c *check.Result) explanation {
 	e := explanation{
 		Queue: c.ID.Name, Broker: c.ID.Broker, Vhost: c.ID.Vhost, Verdict: c.Verdict, Reason: c.Reason, Messages: c.Messages,
-		Findings: []finding{}, Expressions: []evaluation{}, Consumers: append([]decide.Consumer{}, c.Queue.Consumers...),
-		Depths: c.Depths, SilentAt: c.SilentAt, Pause: c.Pause, Action: action(c), TimedBy: "samples",
+		Findings: []finding{}, Expressions: []evaluation{}, Consumers: []consumer{},
+		Depths: c.Depths, SilentAt: c.Silence.At, Pause: c.Pause, Action: action(c), TimedBy: "samples",
 	}
 	if c.FromState {
 		e.TimedBy = "state"
@@ -105,36 +135,39 @@ func explain(file *rules.File, c *pass.Checked) explanation {
 	for _, f := range c.Findings {
 		e.Findings = append(e.Findings, finding{f.Kind, f.Name, f.Reason})
 	}
+	for _, subscriber := range c.Queue().Consumers {
+		e.Consumers = append(e.Consumers, consumerOf(subscriber))
+	}
+	for _, value := range c.Values {
+		e.Expressions = append(e.Expressions, evaluationOf(value, c))
+	}
 	if c.Messages != nil {
-		for _, expression := range c.Expressions() {
-			e.Expressions = append(e.Expressions, evaluate(expression, c))
-		}
+		limit := c.Limit()
+		e.For = text.About(limit.Duration)
+		e.ForBecause = limit.Why
+		e.BlindSpots = c.BlindSpots()
 	}
 	return e
 }
 
-func evaluate(e rules.Expression, c *pass.Checked) evaluation {
-	result := evaluation{Key: e.Key, Source: e.Source, Read: map[string]any{}, Untimed: !c.FromState && !decide.Timeable(e.Expr)}
-	for _, field := range e.Fields {
-		result.Read[field.String()], _ = field.In(c.Queue.JSON)
+func evaluationOf(v decide.Value, c *check.Result) evaluation {
+	e := evaluation{Key: v.Key, Source: v.Source, Read: map[string]any{}, Note: v.Note, Untimed: !c.FromState && !decide.Timeable(v.Expr)}
+	for _, field := range v.Fields {
+		e.Read[field.String()], _ = field.In(c.Queue().JSON)
 	}
-	var err error
-	if e.Number {
-		result.Value, err = decide.Number(e.Expr, c.Queue, c.Time)
-	} else {
-		result.Value, err = e.Bool(c.Queue.JSON, c.Time)
+	switch {
+	case v.Err != nil:
+		e.Error = strings.TrimPrefix(v.Err.Error(), v.Key+" ")
+	case v.Number:
+		e.Value = v.Amount
+	default:
+		e.Value = v.Truth
 	}
-	if e.Key == "when" && c.DefaultWhen() && c.Queue.IsStream() {
-		result.Value, result.Note = false, "the default is false for a stream, whose depth is its history"
-	}
-	if err != nil {
-		result.Value, result.Error = nil, err.Error()
-	}
-	return result
+	return e
 }
 
 // action says what run would do now.
-func action(c *pass.Checked) string {
+func action(c *check.Result) string {
 	switch {
 	case c.Line == 0 || !c.Enabled:
 		return "nothing: no rule watches this queue"

@@ -8,10 +8,11 @@ import (
 
 	"protect/protect/decide"
 	"protect/protect/journal"
-	"protect/protect/pass"
+	"protect/protect/reading"
 	"protect/protect/rules"
 	"protect/protect/rules/expr"
 	"protect/protect/text"
+	"protect/protect/tools/check"
 )
 
 // screen is rows of a label and a text. A label is shown on the first of its rows.
@@ -24,7 +25,7 @@ func (s *screen) add(label string, texts ...string) {
 }
 
 // checkScreen puts the answer on the first line, then what happens next, then the evidence.
-func (a *app) checkScreen(file *rules.File, c *pass.Checked, e explanation) []string {
+func (a *app) checkScreen(file *rules.File, c *check.Result, e explanation) []string {
 	tint := []colour{green, yellow, red, yellow}[nagiosCode(e.Verdict)]
 	head := a.paint(tint, strings.ToUpper(string(e.Verdict))) + " " + a.paint(bold, text.Printable(e.Queue)) + ": " + text.Printable(e.Reason)
 	var s screen
@@ -42,12 +43,17 @@ func (a *app) checkScreen(file *rules.File, c *pass.Checked, e explanation) []st
 	if c.Messages != nil {
 		s.add("depth", depthLines(c)...)
 		s.add("consumers", consumerLines(c)...)
+		s.add("cannot see", e.BlindSpots...)
+		s.add("stalls after", strings.TrimSuffix(e.For+" without progress: "+e.ForBecause, ": "))
 	}
 	for _, evaluation := range e.Expressions {
 		s.add(evaluation.Key, evaluation.lines()...)
 	}
-	if !c.SilentAt.IsZero() && !slices.Contains(c.Raised, journal.Silent) {
-		s.add("silence", fmt.Sprintf("alerts in %s, at %s, if nothing arrives", text.About(c.SilentAt.Sub(c.Time)), clock(file, c.SilentAt)))
+	if !c.Silence.At.IsZero() && !slices.Contains(c.Raised, journal.Silent) {
+		s.add("silence", fmt.Sprintf("alerts in %s, at %s, if nothing arrives", text.About(c.Silence.At.Sub(c.Time)), clock(file, c.Silence.At)))
+	}
+	if c.Silence.Long != "" {
+		s.add("rhythm", c.Silence.Long)
 	}
 	if c.Upstream.Name != "" && c.Unsafe == nil {
 		s.add("upstream", fmt.Sprintf("%s, to be forwarded within %s", c.Upstream, text.Duration(c.ForwardWithin)))
@@ -75,23 +81,23 @@ func programLines(file *rules.File, w rules.Watch) []string {
 	return []string{strings.Join(w.Servers, ", ") + ": " + programs[0].String()}
 }
 
-func depthLines(c *pass.Checked) []string {
+func depthLines(c *check.Result) []string {
 	lines := []string{fmt.Sprintf("%s: %d ready, %d unacknowledged",
-		text.Count(*c.Messages, "message"), c.Queue.Count("messages_ready"), c.Queue.Count("messages_unacknowledged"))}
+		text.Count(*c.Messages, "message"), c.Queue().Ready, c.Queue().Held)}
 	if len(c.Depths) > 0 {
-		depths := append(slices.Clone(c.Depths[1:]), *c.Messages)
+		depths := append(slices.Clone(c.Depths), *c.Messages)
 		lines = append(lines, fmt.Sprintf("%s  last %s, peak %d", text.Sparkline(depths), text.Duration(c.Span), slices.Max(depths)))
 	}
 	return lines
 }
 
-func consumerLines(c *pass.Checked) []string {
+func consumerLines(c *check.Result) []string {
 	const most = 12
-	consumers := slices.Clone(c.Queue.Consumers)
-	slices.SortStableFunc(consumers, func(a, b decide.Consumer) int { return int(b.Held - a.Held) })
+	consumers := slices.Clone(c.Queue().Consumers)
+	slices.SortStableFunc(consumers, func(a, b reading.Consumer) int { return int(consumerOf(b).Held - consumerOf(a).Held) })
 	var rows [][]string
 	for _, consumer := range consumers[:min(most, len(consumers))] {
-		where := consumer.Where()
+		where := decide.Where(consumer)
 		if len(consumer.Servers) > 0 && where != consumer.Peer {
 			where += " (" + consumer.Peer + ")"
 		}
@@ -101,28 +107,37 @@ func consumerLines(c *pass.Checked) []string {
 	switch {
 	case len(consumers) > most:
 		return append(lines, fmt.Sprintf("and %d more; --json lists all", len(consumers)-most))
-	case c.Queue.JSON["consumers"] == nil:
+	case c.Queue().Subscribed < 0 || !c.Queue().ConsumersRead:
 		return []string{"not shown by this broker"}
 	case len(consumers) == 0:
 		return []string{"none"}
 	}
 	for _, server := range c.Servers {
-		if !slices.ContainsFunc(consumers, func(c decide.Consumer) bool { return len(c.Servers) == 0 || slices.Contains(c.Servers, server) }) {
+		if !slices.ContainsFunc(consumers, func(c reading.Consumer) bool { return len(c.Servers) == 0 || slices.Contains(c.Servers, server) }) {
 			rows = append(rows, []string{server, "no consumer"})
 		}
 	}
 	return text.Table(rows)
 }
 
-func consumerState(c decide.Consumer) string {
-	counts := fmt.Sprintf("holds %d, has acknowledged %d", c.Held, c.Acks)
+func consumerState(c reading.Consumer) string {
 	switch {
 	case c.Standby:
 		return "standing by"
-	case !c.Visible:
+	case c.Channel == nil && c.Uncounted:
+		return "the broker does not count its work"
+	case c.Channel == nil:
 		return "channel not shown: it is new, or the broker user lacks the monitoring tag"
-	case !c.Alone:
-		return "shares a channel, which " + counts
+	}
+	counts := fmt.Sprintf("holds %d, has acknowledged %d", c.Channel.Held, c.Channel.Acked)
+	if c.AutoAck || c.Uncounted {
+		counts = fmt.Sprintf("holds %d, has been given %d", c.Channel.Held, c.Channel.Delivered)
+	}
+	if c.Channel.Shared {
+		counts = "shares a channel, which " + counts
+	}
+	if c.Client != "" {
+		counts += " (" + c.Client + ")"
 	}
 	return counts
 }
@@ -149,7 +164,7 @@ func (e evaluation) lines() []string {
 	return lines
 }
 
-func ruleLine(c *pass.Checked, position string) string {
+func ruleLine(c *check.Result, position string) string {
 	switch {
 	case c.Line == 0:
 		return "none; judged by the defaults"
@@ -164,10 +179,14 @@ func ruleLine(c *pass.Checked, position string) string {
 	if !c.Restart {
 		position += ", restart = false"
 	}
-	return fmt.Sprintf("%s; for %s, cooldown %s", position, text.Duration(c.For), text.Duration(c.Cooldown))
+	limit := text.Duration(c.For)
+	if c.AutoFor {
+		limit = "auto"
+	}
+	return fmt.Sprintf("%s; for %s, cooldown %s", position, limit, text.Duration(c.Cooldown))
 }
 
-func timingLines(file *rules.File, c *pass.Checked) []string {
+func timingLines(file *rules.File, c *check.Result) []string {
 	lines := []string{"the broker's samples, which go back an hour at most"}
 	switch {
 	case c.FromState:

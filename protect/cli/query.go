@@ -10,9 +10,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"protect/protect/pass"
 	"protect/protect/rules/expr"
 	"protect/protect/text"
+	"protect/protect/tools/check"
 )
 
 func (a *app) queryCommand() *cli.Command {
@@ -40,7 +40,7 @@ func (a *app) query(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	queue, err := pass.Fetch(c.Context, file, w.ID)
+	queue, err := check.Fetch(c.Context, file, w.ID)
 	if err != nil {
 		return err
 	}

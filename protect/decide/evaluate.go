@@ -7,43 +7,60 @@ import (
 	"strings"
 	"time"
 
+	"protect/protect/reading"
 	"protect/protect/rules"
 	"protect/protect/rules/expr"
 )
 
-func (j *judge) truth(e rules.Expression) (bool, error) {
-	if err := j.checkFields(e); err != nil {
-		return false, err
-	}
-	for _, field := range e.Fields {
-		// In jq null < 1 is true, so a number that is not kept would read as a stopped consumer.
-		notKept := field[0] == "message_stats" || j.queue.JSON["consumers"] == nil
-		if j.snapshot.NoCounters && notKept && j.queue.JSON[field[0]] == nil {
-			return false, fmt.Errorf("%s reads %s, which this broker is set not to keep", e.Key, field)
-		}
-	}
-	holds, err := e.Bool(j.queue.JSON, j.round.wall)
-	if err != nil {
-		return false, fmt.Errorf("%s %w", e.Key, err)
-	}
-	return holds, nil
+const alertPrefix = "alerts."
+
+// Value is what one of a rule's expressions gave.
+type Value struct {
+	rules.Expression
+	Truth  bool
+	Amount float64
+	Err    error
+	Note   string // why it is not what jq would give
 }
 
-func (j *judge) number(e rules.Expression) (float64, error) {
-	if err := j.checkFields(e); err != nil {
-		return 0, err
+// permanent is a cause of unknown that waiting cannot cure.
+type permanent struct{ error }
+
+func (r *round) evaluate(f *facts, e rules.Expression) Value {
+	v := Value{Expression: e, Err: r.checkFields(f, e)}
+	if v.Err != nil {
+		return v
 	}
-	n, err := Number(e.Expr, j.queue, j.round.wall)
+	var err error
+	if e.Number {
+		v.Amount, err = Number(e.Expr, f.queue.JSON, r.wall)
+	} else if err = notKept(f, e); err == nil {
+		v.Truth, err = e.Bool(f.queue.JSON, r.wall)
+	}
 	if err != nil {
-		return 0, fmt.Errorf("%s %w", e.Key, err)
+		v.Err = fmt.Errorf("%s %w", e.Key, err)
 	}
-	return n, nil
+	return v
+}
+
+// notKept guards against jq's null < 1, by which a number that the broker does not keep would
+// read as a consumer that has stopped.
+func notKept(f *facts, e rules.Expression) error {
+	for _, field := range e.Fields {
+		if f.queue.JSON[field[0]] != nil {
+			continue
+		}
+		if f.noCounters && field[0] == "message_stats" || f.queue.Subscribed < 0 {
+			return fmt.Errorf("reads %s, which this broker is set not to keep", field)
+		}
+	}
+	return nil
 }
 
 // Number evaluates progress or arrivals. An absent counter is 0, but any other absent
 // field is an error: as 0 it would look like a consumer or a publisher that has stopped.
-func Number(e *expr.Expr, q Queue, now time.Time) (float64, error) {
-	n, err := e.Number(q.JSON, now)
+func Number(e *expr.Expr, queue reading.Object, now time.Time) (float64, error) {
+	n, err := e.Number(queue, now)
 	if errors.Is(err, expr.ErrNull) && readsOnlyCounters(e) {
 		return 0, nil
 	}
@@ -51,7 +68,8 @@ func Number(e *expr.Expr, q Queue, now time.Time) (float64, error) {
 }
 
 func readsOnlyCounters(e *expr.Expr) bool {
-	return !e.ReadsAll && len(e.Fields) > 0 && !slices.ContainsFunc(e.Fields, func(f expr.Field) bool { return f[0] != "message_stats" })
+	isOther := func(f expr.Field) bool { return f[0] != "message_stats" }
+	return !e.ReadsAll && len(e.Fields) > 0 && !slices.ContainsFunc(e.Fields, isOther)
 }
 
 // Timeable reports whether the broker's samples tell what an expression gave in the past.
@@ -72,31 +90,31 @@ func misspeltFields(e *expr.Expr) []expr.Field {
 
 // checkFields refuses an expression with a typing error, which would quietly never fire.
 // A field that the queue does have is one from a RabbitMQ newer than this program.
-func (j *judge) checkFields(e rules.Expression) error {
-	if j.queue.Sampled && !Timeable(e.Expr) {
+func (r *round) checkFields(f *facts, e rules.Expression) error {
+	if r.sampled && !Timeable(e.Expr) {
 		return errors.New("the broker keeps no samples of it")
 	}
-	fields, known := j.round.misspelt[e.Expr]
+	fields, known := r.misspelt[e.Expr]
 	if !known {
 		fields = misspeltFields(e.Expr)
-		j.round.misspelt[e.Expr] = fields
+		r.misspelt[e.Expr] = fields
 	}
 	for _, field := range fields {
-		if _, present := field.In(j.queue.JSON); !present {
+		if _, present := field.In(f.queue.JSON); !present {
 			problem := fmt.Sprintf("%s reads %s, which no RabbitMQ has", e.Key, field)
 			if meant, _ := rules.Misspelt(field); meant != "" {
 				problem += "; did you mean " + meant + "?"
 			}
-			return fatal{errors.New(problem)}
+			return permanent{errors.New(problem)}
 		}
 	}
 	return nil
 }
 
-func valuesRead(e *expr.Expr, q Queue) string {
+func valuesRead(e *expr.Expr, queue reading.Object) string {
 	var values []string
 	for _, field := range e.Fields {
-		value, _ := field.In(q.JSON)
+		value, _ := field.In(queue)
 		values = append(values, field.String()+" is "+expr.Preview(value))
 	}
 	if len(values) == 0 {

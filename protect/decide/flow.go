@@ -2,55 +2,83 @@ package decide
 
 import (
 	"cmp"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"time"
 
 	"protect/protect/journal"
+	"protect/protect/reading"
 	"protect/protect/rules"
-	"protect/protect/text"
 )
-
-// The broker's statistics for two queues, or two counters, can be this far apart.
-const statisticsSkew = 15 * time.Second
 
 // flow is the last reading of the signals that show arrivals.
 type flow struct {
 	Arrived   Stamp   `json:"a"`           // or when watching began
 	Blind     Stamp   `json:"b,omitempty"` // the last reading, if later ones failed
 	Source    string  `json:"x,omitempty"` // fingerprint of `arrivals` or of the upstream's name
+	Series    int64   `json:"-"`
 	Published float64 `json:"p,omitempty"` // or the value of `arrivals`
 	First     int64   `json:"f,omitempty"` // deliveries that were not redeliveries
 	Depth     int64   `json:"d,omitempty"`
-	Held      int64   `json:"h,omitempty"` // of Depth, those already delivered
+	Held      int64   `json:"h,omitempty"` // of Depth, those that are not ready
 	Unseen    int64   `json:"u,omitempty"` // no longer waiting, and not yet counted as delivered
 }
 
-// forward compares a queue's arrivals with its upstream's.
-type forward struct {
-	Upstream flow  `json:"f"`
-	Ahead    int64 `json:"n,omitempty"` // arrivals that the upstream's statistics may not show yet
-	Owed     Stamp `json:"o,omitempty"` // since when the upstream has had something that this queue has not
+func (f *flow) code(c *codec) {
+	c.stamp(&f.Arrived)
+	c.float(&f.Published)
+	c.int(&f.First)
+	c.int(&f.Depth)
+	c.int(&f.Held)
+	c.int(&f.Unseen)
+	c.int(&f.Series)
+	c.stamp(&f.Blind)
+	c.word(&f.Source)
 }
 
-// WatchesFlow reports whether the rule looks at arrivals.
-func WatchesFlow(r *rules.Rule) bool { return r.SilentAfter > 0 || r.Upstream.Name != "" }
+func (f flow) MarshalText() ([]byte, error) { return pack(f.code) }
 
-func (f *flow) loseSight(lastReading Stamp) {
+// UnmarshalJSON also takes the object that the first release stored.
+func (f *flow) UnmarshalJSON(stored []byte) error {
+	if stored[0] == '"' {
+		return unpack(stored[1:len(stored)-1], f.code)
+	}
+	type asObject flow
+	return json.Unmarshal(stored, (*asObject)(f))
+}
+
+// flowFacts is what one reading shows of a queue's arrivals.
+type flowFacts struct {
+	err         error // of `arrivals`; nothing else is then known
+	arrivals          // since the last reading
+	uncounted   bool  // arrivals could not have been seen
+	upstreamErr error
+	silence     Silence
+}
+
+// arrivals is what came between two readings.
+type arrivals struct {
+	count  int64 // at least
+	unsure bool  // the counters cannot be compared, so more may have come
+}
+
+func watchesFlow(r *rules.Rule) bool { return r.WatchesSilence() || r.Upstream.Name != "" }
+
+func (f *flow) miss(lastReading Stamp) {
 	if f.Arrived != 0 {
 		f.Blind = cmp.Or(f.Blind, lastReading)
 	}
 }
 
-func readFlow(q Queue, source string) flow {
-	return flow{
-		Source: source, Published: float64(q.Count("message_stats", "publish")),
-		First: q.Count("message_stats", "deliver_get") - q.Count("message_stats", "redeliver"),
-		Depth: q.Count("messages"), Held: q.Count("messages") - q.Count("messages_ready"),
+func readFlow(q reading.Queue, source string) flow {
+	next := flow{Source: source, Depth: q.Messages, Held: q.Messages - q.Ready, Series: seriesOf(q)}
+	if q.Counters != nil {
+		next.Published = float64(q.Counters.Published)
+		next.First = q.Counters.Delivered - q.Counters.Redelivered
 	}
+	return next
 }
 
-func (f *flow) waiting() int64 { return f.Depth - f.Held }
+func (f *flow) ready() int64 { return f.Depth - f.Held }
 
 // gain is how far a counter rose; one that fell began again at zero.
 func gain[N int64 | float64](before, after N) N {
@@ -60,115 +88,94 @@ func gain[N int64 | float64](before, after N) N {
 	return after - before
 }
 
-// update takes a new reading and returns how many messages arrived at least. No one
-// signal is enough: publish misses dead-lettered messages, which show as a rise in depth
-// or as more first deliveries than there were messages waiting.
-func (f *flow) update(next flow, r *round) (arrivals int64) {
-	next.Arrived = cmp.Or(f.Arrived, r.now)
-	if f.Arrived != 0 && f.Source == next.Source {
+// update takes a new reading. No one signal shows every arrival: publish misses dead-lettered
+// messages, which show as a rise in depth or as more first deliveries than there were messages ready.
+func (f *flow) update(next flow, now, before Stamp) (came arrivals) {
+	next.Arrived = cmp.Or(f.Arrived, now)
+	switch {
+	case f.Arrived == 0:
+	case f.Source != next.Source || f.Series != next.Series:
+		came.unsure = true
+		if f.Source == next.Source {
+			came.count = max(0, next.Depth-f.Depth)
+		}
+	default:
 		published, delivered := int64(gain(f.Published, next.Published)), gain(f.First, next.First)
-		arrivals = max(0, published, next.Depth-f.Depth, delivered-f.waiting()-f.Unseen)
+		came.count = max(0, published, next.Depth-f.Depth, delivered-f.ready()-f.Unseen)
 		if next.Published != f.Published && next.Published != 0 {
-			arrivals = max(arrivals, 1)
+			came.count = max(came.count, 1)
 		}
-		// The numbers are sampled apart, so a message may be neither waiting nor delivered for one reading.
-		next.Unseen = max(0, f.waiting()+published-delivered-next.waiting())
-		if next.Published < f.Published || next.First < f.First {
-			// The broker restarted and forgot what came since the last reading: not known silence.
-			next.Arrived += r.now - cmp.Or(f.Blind, r.before)
-		}
+		// The numbers are sampled apart, so a message may be neither ready nor delivered for one reading.
+		next.Unseen = max(0, f.ready()+published-delivered-next.ready())
+		came.unsure = next.Published < f.Published || next.First < f.First // the broker restarted
 	}
-	if arrivals > 0 {
-		next.Arrived = r.now
+	if came.unsure { // that time is not known to have been silent
+		next.Arrived += now - cmp.Or(f.Blind, before)
+	}
+	if came.count > 0 {
+		next.Arrived = now
 	}
 	*f = next
-	return arrivals
+	return came
+}
+
+// observeFlow brings up to date all that silent and unforwarded are judged by.
+func (r *round) observeFlow(f *facts) {
+	m := f.memory
+	if f.Upstream.Name == "" {
+		m.Forward = forward{}
+	}
+	if !watchesFlow(f.Rule) {
+		m.Flow = flow{}
+		return
+	}
+	next := readFlow(f.queue, "")
+	f.flow.uncounted = f.queue.Counters == nil
+	if f.Arrivals != nil {
+		value := r.evaluate(f, rules.Expression{Key: "arrivals", Number: true, Expr: f.Arrivals})
+		f.values = append(f.values, value)
+		if value.Err != nil {
+			f.flow.err = value.Err
+			m.Flow.miss(r.before)
+			return
+		}
+		next = flow{Source: fingerprint(4, f.Arrivals.Canonical), Published: value.Amount}
+		f.flow.uncounted = f.noCounters && readsOnlyCounters(f.Arrivals)
+	}
+	f.flow.arrivals = m.Flow.update(next, r.now, r.before)
+	r.observeSilence(f)
+	if f.Upstream.Name != "" {
+		r.observeUpstream(f)
+	}
 }
 
 // judgeFlow finds silent and unforwarded.
-func (j *judge) judgeFlow() {
-	if j.Upstream.Name == "" {
-		j.m.Forward = forward{}
-	}
-	if !WatchesFlow(j.Rule) {
-		j.m.Flow = flow{}
+func (j *judgement) judgeFlow(f *facts) {
+	if f.flow.err != nil {
+		j.unknown(f, f.flow.err, journal.Silent, journal.Unforwarded)
 		return
 	}
-	next := readFlow(j.queue, "")
-	if j.Arrivals != nil {
-		value, err := j.number(rules.Expression{Key: "arrivals", Expr: j.Arrivals})
-		if err != nil {
-			j.m.Flow.loseSight(j.round.before)
-			j.unknown(err, journal.Silent, journal.Unforwarded)
-			return
-		}
-		next = flow{Source: fingerprint(4, j.Arrivals.Canonical), Published: value}
+	if f.flow.upstreamErr != nil {
+		j.unknown(f, f.flow.upstreamErr)
 	}
-	arrivals := j.m.Flow.update(next, j.round)
-	if j.SilentAfter > 0 {
-		j.judgeSilence(arrivals)
-	}
-	if j.Upstream.Name != "" {
-		j.judgeForwarding(arrivals)
-	}
+	j.findAbsence(f, journal.Silent, silent(f))
+	j.findAbsence(f, journal.Unforwarded, unforwarded(f))
 }
 
 // findAbsence reports that nothing arrived, unless arrivals could not have been seen.
-func (j *judge) findAbsence(kind journal.Kind, reason string) {
-	if j.snapshot.NoCounters && (j.Arrivals == nil || readsOnlyCounters(j.Arrivals)) {
-		j.unknown(fmt.Errorf("cannot tell whether the queue is %s: the broker keeps no counters", kind), kind)
-		return
-	}
-	j.find(kind, "%s", reason)
-}
-
-func (j *judge) judgeSilence(arrivals int64) {
-	r := j.round
-	j.SilentAt = j.Rule.SilentAt(r.memory.Time(j.m.Flow.Arrived), r.file.Timezone)
-	open := j.m.finding(journal.Silent, "") != nil
-	if arrivals == 0 && (open || met(j.SilentAfter-j.SilentAt.Sub(r.memory.Wall), j.SilentAfter)) {
-		j.findAbsence(journal.Silent, "nothing has arrived for "+text.About(r.now.since(j.m.Flow.Arrived)))
-	}
-}
-
-func (j *judge) judgeForwarding(arrivals int64) {
-	r, f := j.round, &j.m.Forward
-	if f.Ahead += arrivals; arrivals > 0 {
-		f.Owed = 0
-	}
-	snapshot := r.snapshot(j.Upstream.Place)
-	upstream, exists := snapshot.Queues[j.Upstream.Name]
-	err := upstream.unreadable()
-	if !exists {
-		err = errors.New("it does not exist")
-	}
+func (j *judgement) findAbsence(f *facts, kind journal.Kind, reason string) {
 	switch {
-	case snapshot.Err != nil && r.wholePass: // the broker has a finding of its own
-	case snapshot.Err != nil:
-		j.unknown(fmt.Errorf("cannot read broker %s for the upstream: %w", j.Upstream.Broker, snapshot.Err))
-	case err != nil:
-		j.unknown(fmt.Errorf("upstream %s: %w", j.Upstream, err))
+	case reason == "":
+	case f.flow.uncounted:
+		j.unknown(f, fmt.Errorf("cannot tell whether the queue is %s: the broker keeps no counters", kind), kind)
 	default:
-		j.compareWith(readFlow(upstream, fingerprint(4, j.Upstream.String())), arrivals)
-	}
-	if owed := r.now.since(f.Owed); f.Owed != 0 && (met(owed, j.ForwardWithin) || j.m.finding(journal.Unforwarded, "") != nil) {
-		j.findAbsence(journal.Unforwarded, fmt.Sprintf("%s received messages %s ago, and none came here", j.Upstream, text.About(owed)))
+		j.find(f, kind, "%s", reason)
 	}
 }
 
-func (j *judge) compareWith(next flow, arrivals int64) {
-	r, f := j.round, &j.m.Forward
-	if f.Upstream.Source != next.Source {
-		*f = forward{Upstream: f.Upstream, Ahead: max(0, int64(j.m.Flow.Published-next.Published))}
-		f.Upstream.update(next, r)
-		return
+func flowEnding(f *facts) ending {
+	if f.flow.count == 0 {
+		return ruleChanged
 	}
-	received := f.Upstream.update(next, r)
-	if arrivals == 0 && received > f.Ahead {
-		f.Owed = cmp.Or(f.Owed, r.now)
-	}
-	f.Ahead = max(0, f.Ahead-received)
-	if r.now.since(r.before) >= statisticsSkew || r.now.since(j.m.Flow.Arrived) >= statisticsSkew {
-		f.Ahead = min(f.Ahead, arrivals)
-	}
+	return ending{journal.Recovery, "messages are arriving"}
 }

@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,224 +8,165 @@ import (
 	"time"
 
 	"protect/protect/journal"
-	"protect/protect/rules"
 	"protect/protect/text"
 )
 
-// A queue that a match covered is missed for this long.
-const missedFor = 24 * time.Hour
-
-var errNotRead = errors.New("it was not asked")
-
-// judge is the judging of one queue in one pass.
-type judge struct {
-	*Report
-	round    *round
-	m        *queueMemory
-	snapshot *Snapshot
-	queue    Queue
-	exists   bool
-	depth    int64
-
-	unsure   []Finding // could not be judged, so they neither start nor end
-	blind    bool      // nothing could be judged
-	culprits []string  // the servers to restart
+// judgement is what the facts of one queue come to.
+type judgement struct {
+	found  findings
+	unsure []journal.Kind // could not be judged, so they neither start nor end
+	stall  stall
+	action string // what is done about a backlog or a stall, or why nothing is
 }
 
-func (r *round) judgeQueue(w rules.Watch, m *queueMemory) *judge {
-	if m == nil {
-		m = &queueMemory{}
+// judge turns facts into findings. It and all that it calls change nothing.
+func judge(f *facts) (j judgement) {
+	switch f.sight {
+	case brokerDown: // the broker has one finding for all its queues
+	case absent:
+		j.judgeMissing(f)
+	case unreadable:
+		j.unknown(f, f.problem)
+	case seen:
+		j.judgeWork(f)
+		j.judgeFlow(f)
+		j.judgeAlerts(f)
 	}
-	j := &judge{Report: &Report{Watch: w, Pause: r.memory.pauseOf(w.ID)}, round: r, m: m, snapshot: r.snapshot(w.ID.Place)}
-	j.queue, j.exists = j.snapshot.Queues[w.ID.Name]
-	if j.Pause != nil || r.steppedBack || r.justResumed(w) {
-		m.stopClocks()
-	}
-
-	switch err := j.queue.unreadable(); {
-	case j.snapshot.Err != nil:
-		j.loseSight()
-	case !j.exists:
-		j.judgeMissing()
-	case w.Unsafe != nil:
-		j.loseSight()
-		j.unknown(fatal{w.Unsafe})
-	case err != nil:
-		j.loseSight()
-		j.unknown(err)
-	default:
-		j.depth = j.queue.Count("messages")
-		j.Messages = &j.depth
-		m.Lasting = w.Match != "" && j.queue.JSON["durable"] == true && j.queue.JSON["auto_delete"] != true && j.queue.JSON["exclusive"] != true
-		j.judgeWork()
-		j.judgeFlow()
-		j.judgeAlerts()
-	}
-	j.conclude()
+	slices.SortStableFunc(j.found, func(a, b *Finding) int { return a.Kind.Compare(b.Kind) })
 	return j
 }
 
-func (q Queue) unreadable() error {
-	state, _ := q.JSON["state"].(string)
-	switch {
-	case q.Err != nil:
-		return q.Err
-	case slices.Contains([]string{"down", "crashed", "stopped", "minority"}, state):
-		return fmt.Errorf("the queue's state is %q", state)
-	case !q.HasDepth():
-		return errors.New("the broker has no statistics for the queue, as just after a start")
+func (j *judgement) find(f *facts, kind journal.Kind, format string, args ...any) *Finding {
+	found := &Finding{Kind: kind, Reason: fmt.Sprintf(format, args...)}
+	if f.alarmText != "" && kind != journal.Missing {
+		found.Reason += "; likely cause: " + f.alarmText
 	}
-	return nil
+	j.found = append(j.found, found)
+	return found
 }
-
-func (j *judge) loseSight() {
-	j.blind = true
-	j.m.stopClocks()
-	j.m.Alerts = nil
-	j.m.Flow.loseSight(j.round.before)
-}
-
-func (j *judge) judgeMissing() {
-	was := j.m.finding(journal.Missing, "")
-	lasting := j.m.Lasting && (was == nil || j.round.now.since(was.Since) < missedFor)
-	*j.m = queueMemory{Open: j.m.Open, Lasting: lasting}
-	switch {
-	case j.Match == "":
-		j.find(journal.Missing, "the queue does not exist")
-	case lasting:
-		j.find(journal.Missing, "the queue was there and is gone")
-	}
-}
-
-func (j *judge) find(kind journal.Kind, format string, args ...any) {
-	reason := fmt.Sprintf(format, args...)
-	if j.snapshot.Alarm != "" && kind != journal.Missing {
-		reason += "; likely cause: " + j.snapshot.Alarm
-	}
-	j.Findings = append(j.Findings, Finding{Kind: kind, Reason: reason})
-}
-
-// fatal is a cause of unknown that waiting cannot cure.
-type fatal struct{ error }
 
 // unknown records that the kinds cannot be judged, and why.
-func (j *judge) unknown(err error, kinds ...journal.Kind) {
-	for _, kind := range kinds {
-		j.unsure = append(j.unsure, Finding{Kind: kind})
+func (j *judgement) unknown(f *facts, err error, kinds ...journal.Kind) {
+	j.unsure = append(j.unsure, kinds...)
+	wait := f.For
+	if errors.As(err, new(permanent)) {
+		wait = 0
 	}
-	f := Finding{Kind: journal.Unknown, Reason: oneLine(err)}
-	f.Quiet = !errors.As(err, new(fatal)) && !j.round.lasted(j.m.Open, j.For)
-	if i := slices.IndexFunc(j.Findings, f.same); i >= 0 {
-		j.Findings[i].Reason += "; " + f.Reason
-		j.Findings[i].Quiet = j.Findings[i].Quiet && f.Quiet
+	if first := j.found.find(journal.Unknown, ""); first != nil {
+		first.Reason += "; " + text.OneLine(err)
+		first.wait = min(first.wait, wait)
 		return
 	}
-	j.Findings = append(j.Findings, f)
+	j.found = append(j.found, &Finding{Kind: journal.Unknown, Reason: text.OneLine(err), wait: wait})
 }
 
-func (j *judge) judgeAlerts() {
-	before := j.m.Alerts
-	j.m.Alerts = nil
-	if len(j.Alerts) == 0 {
+func (j *judgement) judgeMissing(f *facts) {
+	switch {
+	case f.named:
+		j.find(f, journal.Missing, "the queue does not exist")
+	case f.memory.Lasting:
+		j.find(f, journal.Missing, "the queue was there and is gone")
+	}
+}
+
+// judgeWork finds stalled, not_helping, lagging and backlog.
+func (j *judgement) judgeWork(f *facts) {
+	if f.work.err != nil {
+		j.unknown(f, f.work.err, journal.Backlog, journal.Stalled, journal.Lagging, journal.NotHelping)
 		return
 	}
-	for _, e := range j.Expressions() {
-		name, isAlert := strings.CutPrefix(e.Key, "alerts.")
-		if !isAlert {
-			continue
-		}
-		holds, err := j.truth(e)
-		if err != nil {
-			j.unknown(err)
-			j.unsure = append(j.unsure, Finding{Kind: journal.Alert, Name: name})
-		}
-		if !holds {
-			continue
-		}
-		if j.m.Alerts == nil {
-			j.m.Alerts = map[string]Stamp{}
-		}
-		j.m.Alerts[name] = cmp.Or(before[name], j.round.now)
-		if held := j.round.now.since(j.m.Alerts[name]); met(held, j.For) || j.m.finding(journal.Alert, name) != nil {
-			reason := fmt.Sprintf("%s: %s has held for %s%s", name, e.Canonical, text.About(held), valuesRead(e.Expr, j.queue))
-			j.Findings = append(j.Findings, Finding{Kind: journal.Alert, Name: name, Reason: reason})
-		}
+	j.stall = stallOf(f)
+	j.action = j.stall.action(f)
+	if reason := notHelping(f, j.stall); reason != "" {
+		j.find(f, journal.NotHelping, "%s", reason)
 	}
-}
-
-// conclude settles the findings, and keeps the memory if there is anything in it.
-func (j *judge) conclude() {
-	r, m := j.round, j.m
-	slices.SortStableFunc(j.Findings, worstFirst)
-	if slices.ContainsFunc(j.Findings, func(f Finding) bool { return f.Kind == journal.Stalled || f.Kind == journal.Lagging }) {
-		// A backlog that got worse did not end.
-		j.Findings = slices.DeleteFunc(j.Findings, Finding{Kind: journal.Backlog}.same)
-		m.Open = slices.DeleteFunc(m.Open, Finding{Kind: journal.Backlog}.same)
-	}
-	m.Open = r.settle(j.subject(), m.Open, j.Findings, j.ending)
-	for _, f := range m.Open {
-		if f.isAlert() && !slices.Contains(j.Raised, f.Kind) {
-			j.Raised = append(j.Raised, f.Kind)
-		}
-	}
-	j.Verdict, j.Reason = j.verdict()
-	if !m.isEmpty() {
-		r.memory.keep(j.ID, m)
-	}
-	if j.exists || j.Verdict != journal.OK {
-		r.Reports = append(r.Reports, j.Report)
-	}
-}
-
-func (j *judge) subject() subject { return subject{j.ID, j.Messages, j.Notify, j.Pause != nil} }
-
-func (j *judge) verdict() (journal.Kind, string) {
-	for _, f := range j.Findings {
-		if f.Kind != journal.NotHelping {
-			return f.Kind, f.Reason
-		}
+	lag := lagging(f, j.stall)
+	if lag != "" {
+		j.find(f, journal.Lagging, "%s", lag)
 	}
 	switch {
-	case j.snapshot.Err != nil:
-		return journal.Unknown, "cannot read the broker: " + oneLine(j.snapshot.Err)
-	case j.queue.IsStream():
-		return journal.OK, "a stream with " + text.Count(j.depth, "message") + " of history"
-	case j.depth == 0:
-		return journal.OK, "the queue is empty"
+	case j.stall.holds():
+		j.find(f, journal.Stalled, "%s", j.stall.reason(f)).cause = j.stall.cause()
+	case f.work.backlog && lag == "":
+		j.find(f, journal.Backlog, "%s", backlogReason(f, j.stall))
 	}
-	return journal.OK, text.Count(j.depth, "message") + ", not a backlog"
 }
 
-// ending says why a finding that was not found again is over; "" if that is not known.
-func (j *judge) ending(f Finding) string {
-	switch {
-	case j.snapshot.Err != nil:
-		return ""
-	case f.Kind == journal.Missing && j.exists:
-		return "the queue exists"
-	case j.blind || slices.ContainsFunc(j.unsure, f.same):
-		return ""
-	case !j.exists && f.Kind == journal.Missing:
-		return journal.GoneForGood
-	case !j.exists:
-		return journal.Gone
+func (j *judgement) judgeAlerts(f *facts) {
+	for _, v := range f.values {
+		name, isAlert := strings.CutPrefix(v.Key, alertPrefix)
+		switch {
+		case !isAlert:
+		case v.Err != nil:
+			j.unknown(f, v.Err)
+		case v.Truth:
+			var held time.Duration
+			if open := f.memory.Open.find(journal.Alert, name); open != nil {
+				held = f.now.since(open.Since)
+			}
+			reason := fmt.Sprintf("%s: %s has held for %s%s", name, v.Canonical, text.About(held), valuesRead(v.Expr, f.queue.JSON))
+			j.found = append(j.found, &Finding{Kind: journal.Alert, Name: name, Reason: reason, wait: f.For})
+		}
 	}
-	switch f.Kind {
+}
+
+// ending is why a finding is over. The zero value says that it is not known to be.
+type ending struct {
+	cause journal.Cause
+	why   string
+}
+
+// endingOf is asked about an open finding that was not found again.
+func (j *judgement) endingOf(f *facts, open *Finding) ending {
+	switch {
+	case f.sight == brokerDown:
+		return ending{}
+	case open.Kind == journal.Missing && f.sight != absent:
+		return ending{journal.Recovery, "the queue exists"}
+	case f.sight == unreadable || slices.Contains(j.unsure, open.Kind):
+		return ending{}
+	case open.Kind == journal.Missing:
+		return ending{journal.NotExpected, "the queue has been gone for a day and is no longer expected"}
+	case f.sight == absent:
+		return ending{journal.QueueDeleted, "the queue is gone"}
+	}
+	switch open.Kind {
 	case journal.Unknown:
-		return "the queue can be judged again"
+		return ending{journal.Recovery, "the queue can be judged again"}
 	case journal.Alert:
-		return f.Name + " no longer holds"
+		return alertEnding(f, open.Name)
 	case journal.Silent, journal.Unforwarded:
-		if j.m.Flow.Arrived != j.round.now {
-			return journal.RuleChanged
-		}
-		return "messages are arriving"
+		return flowEnding(f)
+	case journal.NotHelping:
+		return ending{journal.Recovery, "the queue has been healthy for " + text.Duration(journal.HealthyFor)}
 	}
-	if j.depth == 0 {
-		return "the queue is empty"
+	return workEnding(f)
+}
+
+var ruleChanged = ending{journal.RuleEdited, "the rule has changed"}
+
+func alertEnding(f *facts, name string) ending {
+	i := slices.IndexFunc(f.values, func(v Value) bool { return v.Key == alertPrefix+name })
+	switch {
+	case i < 0:
+		return ruleChanged
+	case f.values[i].Err != nil:
+		return ending{}
 	}
-	if j.m.Progress > 0 && j.m.Moved == j.round.now {
-		return "the consumer is working, " + text.Count(j.depth, "message") + " left"
+	return ending{journal.Recovery, name + " no longer holds"}
+}
+
+func workEnding(f *facts) ending {
+	left := text.Count(waiting(f), "message") + " left"
+	switch {
+	case f.work.gaveUp:
+		return ending{journal.NotExpected, "the consumer has been gone for a day and is no longer expected"}
+	case f.queue.Messages == 0:
+		return ending{journal.Recovery, "the queue is empty"}
+	case f.work.worked:
+		return ending{journal.Recovery, "the consumer is working, " + left}
+	case f.work.edited:
+		return ruleChanged
 	}
-	return text.Count(j.depth, "message") + " left"
+	return ending{journal.Recovery, left}
 }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"protect/protect/journal"
 	"protect/protect/rules"
 )
 
@@ -16,58 +15,69 @@ type Stamp int64
 
 func (s Stamp) since(earlier Stamp) time.Duration { return time.Duration(s-earlier) * time.Second }
 
+// period numbers the stretch of that length in which the stamp lies.
+func (s Stamp) period(length time.Duration) int64 { return int64(s.since(0) / length) }
+
 // met allows for cron starting a run a little early.
 func met(elapsed, wanted time.Duration) bool { return elapsed >= wanted-min(wanted/30, 2*time.Second) }
 
-// Memory is what one pass leaves for the next. Its JSON is a stored format: see docs/state.md.
+// Memory is what one pass leaves for the next. Its JSON is a stored format: add to it, but
+// change the meaning of no key.
 type Memory struct {
-	Clock    Stamp                `json:"clock"`
-	Wall     time.Time            `json:"wall"`             // the real time at Clock
-	Behind   int64                `json:"behind,omitempty"` // seconds by which the real clock stepped back
-	LastPass time.Time            `json:"last_pass,omitzero"`
-	Pauses   []Pause              `json:"pauses,omitempty"`
-	Programs map[string]Stamp     `json:"programs,omitempty"` // when each was last restarted
-	General  map[string][]Finding `json:"general,omitempty"`  // by broker; "" is protect itself
-
-	Queues map[string]map[string]map[string]*queueMemory `json:"queues,omitempty"` // by broker, vhost and name
+	Clock    Stamp                   `json:"clock"`
+	Wall     time.Time               `json:"wall"`             // the real time at Clock
+	Behind   int64                   `json:"behind,omitempty"` // seconds by which the real clock stepped back
+	LastPass time.Time               `json:"last_pass,omitzero"`
+	Pauses   []Pause                 `json:"pauses,omitempty"`
+	Programs map[string]Stamp        `json:"programs,omitempty"` // when each was last restarted
+	Outages  []*outage               `json:"outages,omitempty"`
+	Brokers  map[string]brokerMemory `json:"brokers,omitempty"`
+	General  map[string]findings     `json:"general,omitempty"` // by broker; "" is protect itself
+	Queues   queueMemories           `json:"queues,omitempty"`
 }
 
-// queueMemory has short keys because there is one for every busy queue.
+// queueMemory has short keys and packed numbers, because there is one for nearly every queue.
+// The first release also used the keys a, b, g, h, l, m and p, for clocks that now simply start again.
 type queueMemory struct {
-	Open    []Finding `json:"o,omitempty"`
-	Lasting bool      `json:"e,omitempty"` // covered by a match, and expected to stay
-	Rule    string    `json:"x,omitempty"` // fingerprint of what the clocks below timed
-	work
-	Alerts  map[string]Stamp `json:"a,omitempty"` // since when each has held
-	Flow    flow             `json:"f,omitzero"`
-	Forward forward          `json:"u,omitzero"`
+	Open      findings `json:"o,omitempty"`
+	Lasting   bool     `json:"e,omitempty"` // a match covers it, and it is expected to stay
+	Temporary bool     `json:"z,omitempty"` // a match covers it, and it is meant to go
+	Rule      string   `json:"x,omitempty"` // fingerprint of what the clocks timed
+	Depth     int64    `json:"d,omitempty"` // messages that waited at the last reading
+	Fresh     Stamp    `json:"n,omitempty"` // no clock counts from before this
+
+	Work    work    `json:"w,omitzero"`
+	Holds   []*hold `json:"k,omitempty"`
+	Roll    roll    `json:"c,omitzero"`
+	Pace    pace    `json:"v,omitzero"`
+	Race    race    `json:"j,omitzero"`
+	Flow    flow    `json:"f,omitzero"`
+	Forward forward `json:"u,omitzero"`
+	treatment
 }
 
-// work is remembered only while messages wait.
-type work struct {
-	Depth     int64   `json:"d,omitempty"`
-	Progress  float64 `json:"p,omitempty"`
-	Delivered int64   `json:"g,omitempty"`
-	Moved     Stamp   `json:"m,omitempty"` // progress has stood still since
-	Backlog   Stamp   `json:"b,omitempty"` // `when` has held since
-	Holds     []hold  `json:"h,omitempty"`
-	Race      race    `json:"l,omitzero"`
-	Tries     int     `json:"t,omitempty"` // restarts that have not helped so far
-	Tried     Stamp   `json:"r,omitempty"`
+// treatment is what has been done about a queue's stalls.
+type treatment struct {
+	Tries    int               `json:"t,omitempty"` // restarts that have not helped so far
+	Tried    Stamp             `json:"r,omitempty"`
+	Trial    bool              `json:"trial,omitempty"`    // they were only logged
+	Healed   Stamp             `json:"healed,omitempty"`   // when the last stall ended
+	Owed     []string          `json:"owed,omitempty"`     // servers that were held back
+	Running  map[string]string `json:"running,omitempty"`  // by server, the script that had not ended
+	Failed   []failure         `json:"failed,omitempty"`   // the last restart on these servers
+	Outage   Stamp             `json:"outage,omitempty"`   // the one that it is part of
+	Released Stamp             `json:"released,omitempty"` // when that ended before the queue was well
 }
 
 func (m *queueMemory) isEmpty() bool {
-	return len(m.Open)+len(m.Alerts) == 0 && !m.Lasting && m.Moved == 0 && m.Flow == flow{} && m.Forward == forward{}
+	return len(m.Open)+len(m.Failed)+m.Tries == 0 && !m.Lasting && !m.Temporary && m.Roll.IsZero() &&
+		m.Work == work{} && m.Pace == pace{} && m.Flow == flow{} && m.Forward == forward{}
 }
 
-// stopClocks makes the stall and lag clocks start again at the next reading.
-func (m *queueMemory) stopClocks() { m.Moved, m.Backlog, m.Race = 0, 0, race{} }
-
-func (m *queueMemory) finding(kind journal.Kind, name string) *Finding {
-	if i := slices.IndexFunc(m.Open, Finding{Kind: kind, Name: name}.same); i >= 0 {
-		return &m.Open[i]
-	}
-	return nil
+// restartClocks gives the consumers their whole time again.
+func (m *queueMemory) restartClocks(now Stamp) {
+	m.Fresh = now
+	m.Race = race{}
 }
 
 // advance moves the clock to now, and reports whether the real clock stepped back.
@@ -79,9 +89,11 @@ func (m *Memory) advance(now time.Time) (steppedBack bool) {
 	case elapsed < 0:
 		m.Behind -= elapsed
 	case elapsed >= m.Behind: // a step that only undoes the last must not end a cooldown
-		elapsed, m.Behind = elapsed-m.Behind, 0
+		elapsed -= m.Behind
+		m.Behind = 0
 	}
-	m.Clock, m.Wall = m.Clock+Stamp(max(0, elapsed)), now.Truncate(time.Second)
+	m.Clock += Stamp(max(0, elapsed))
+	m.Wall = now.Truncate(time.Second)
 	if m.Programs == nil {
 		m.Programs = map[string]Stamp{}
 	}
@@ -91,38 +103,55 @@ func (m *Memory) advance(now time.Time) (steppedBack bool) {
 // Time returns the real time of a stamp.
 func (m *Memory) Time(s Stamp) time.Time { return m.Wall.Add(-m.Clock.since(s)) }
 
-func (m *Memory) place(p rules.Place) map[string]*queueMemory { return m.Queues[p.Broker][p.Vhost] }
+// queueMemories holds them by broker, vhost and name.
+type queueMemories map[string]map[string]map[string]*queueMemory
 
-// Busy counts the queues of a place in which messages waited at the last pass.
-func (m *Memory) Busy(p rules.Place) (n int) {
-	for _, queue := range m.place(p) {
-		if queue != nil && queue.Moved != 0 {
+func (m *Memory) takeQueues() queueMemories {
+	taken := m.Queues
+	m.Queues = nil
+	return taken
+}
+
+func (all queueMemories) in(p rules.Place) map[string]*queueMemory { return all[p.Broker][p.Vhost] }
+
+func (all queueMemories) get(id rules.ID) *queueMemory { return all.in(id.Place)[id.Name] }
+
+func (all queueMemories) take(id rules.ID) *queueMemory {
+	m := all.get(id)
+	delete(all.in(id.Place), id.Name)
+	return m
+}
+
+func (all *queueMemories) put(id rules.ID, m *queueMemory) {
+	if *all == nil {
+		*all = queueMemories{}
+	}
+	if (*all)[id.Broker] == nil {
+		(*all)[id.Broker] = map[string]map[string]*queueMemory{}
+	}
+	if all.in(id.Place) == nil {
+		(*all)[id.Broker][id.Vhost] = map[string]*queueMemory{}
+	}
+	all.in(id.Place)[id.Name] = m
+}
+
+// busy counts the queues of a place in which messages waited at the last pass.
+func (all queueMemories) busy(p rules.Place) (n int) {
+	for _, m := range all.in(p) {
+		if m != nil && m.Depth > 0 {
 			n++
 		}
 	}
 	return n
 }
 
-func (m *Memory) keep(id rules.ID, queue *queueMemory) {
-	if m.Queues == nil {
-		m.Queues = map[string]map[string]map[string]*queueMemory{}
-	}
-	if m.Queues[id.Broker] == nil {
-		m.Queues[id.Broker] = map[string]map[string]*queueMemory{}
-	}
-	if m.place(id.Place) == nil {
-		m.Queues[id.Broker][id.Vhost] = map[string]*queueMemory{}
-	}
-	m.place(id.Place)[id.Name] = queue
-}
-
-// each visits the remembered queues in order.
-func (m *Memory) each(visit func(rules.ID, *queueMemory)) {
+// each visits the queues in order.
+func (all queueMemories) each(visit func(rules.ID, *queueMemory)) {
 	var ids []rules.ID
-	for broker, vhosts := range m.Queues {
+	for broker, vhosts := range all {
 		for vhost, queues := range vhosts {
-			for name, queue := range queues {
-				if queue != nil {
+			for name, m := range queues {
+				if m != nil {
 					ids = append(ids, rules.Place{Broker: broker, Vhost: vhost}.ID(name))
 				}
 			}
@@ -130,16 +159,28 @@ func (m *Memory) each(visit func(rules.ID, *queueMemory)) {
 	}
 	slices.SortFunc(ids, rules.ID.Compare)
 	for _, id := range ids {
-		visit(id, m.place(id.Place)[id.Name])
+		visit(id, all.get(id))
 	}
+}
+
+func hash(texts ...string) uint64 {
+	sum := fnv.New64a()
+	for _, text := range texts {
+		sum.Write([]byte(text + "\x00"))
+	}
+	return sum.Sum64()
 }
 
 // fingerprint stands for texts that would make the state large, or that may hold a secret.
 func fingerprint(length int, texts ...string) string {
-	hash := fnv.New64a()
-	for _, text := range texts {
-		hash.Write([]byte(text + "\x00"))
-	}
-	digits := strconv.FormatUint(hash.Sum64()|1<<63, 36)
+	digits := strconv.FormatUint(hash(texts...)|1<<63, 36)
 	return digits[len(digits)-length:]
+}
+
+// tag is a fingerprint for packed numbers. It is zero only for the empty text.
+func tag(text string) int64 {
+	if text == "" {
+		return 0
+	}
+	return int64(hash(text)%(1<<27-1)) + 1
 }

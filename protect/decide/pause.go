@@ -101,16 +101,24 @@ func (m *Memory) Resume(target Target, now time.Time) (events []journal.Event) {
 	return events
 }
 
-func (r *round) expirePauses() {
-	for _, p := range r.memory.Pauses {
-		if p.active(r.wall) {
-			continue
-		}
-		if r.ended = append(r.ended, p); !p.Resumed {
-			r.Events = append(r.Events, p.event(journal.Resumed, r.memory.Wall, "the pause expired"))
+// expirePauses forgets the pauses that have ended, and returns them.
+func (m *Memory) expirePauses(now time.Time) (ended []Pause) {
+	ended = slices.DeleteFunc(slices.Clone(m.Pauses), func(p Pause) bool { return p.active(now) })
+	m.Pauses = m.Paused(now)
+	return ended
+}
+
+func (r *round) pausesExpired() (events []journal.Event) {
+	for _, p := range r.ended {
+		if !p.Resumed {
+			events = append(events, p.event(journal.Resumed, r.memory.Wall, "the pause expired"))
 		}
 	}
-	r.memory.Pauses = r.memory.Paused(r.wall)
+	return events
+}
+
+func (m *Memory) brokerPaused(broker string) bool {
+	return slices.ContainsFunc(m.Pauses, func(p Pause) bool { return p.coversBroker(broker) })
 }
 
 func (m *Memory) pauseOf(id rules.ID) *Pause {

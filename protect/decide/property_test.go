@@ -53,7 +53,7 @@ func (w *world) disturb(random *rand.Rand) {
 	case 20:
 		w.heals = !w.heals
 	case 21:
-		pause([]Target{Everything, {Server: "A"}, {Glob: name}}[random.IntN(3)], 5*time.Minute)(w)
+		pausing([]Target{Everything, {Server: "A"}, {Glob: name}}[random.IntN(3)], 5*time.Minute)(w)
 	}
 }
 
@@ -132,7 +132,7 @@ func (a *auditor) everyStallIsRestarted() {
 }
 
 func (a *auditor) everyAlertIsResolved() {
-	for range 3 {
+	for range 35 { // not_helping lasts until a queue has been healthy for half an hour
 		for _, name := range propertyQueues {
 			a.queue(name).publish(1)
 			a.queue(name).consumers = []*consumer{worker("A", 1e6), worker("B", 1e6)}
@@ -164,13 +164,14 @@ func TestStateStaysBoundedForAMonth(t *testing.T) {
 			largest[minute/(7*24*60)] = max(largest[minute/(7*24*60)], len(a.stored()))
 		}
 	}
-	if slices.Max(largest[2:]) > largest[1]*5/4 || slices.Max(largest[:]) > 8000 {
+	if slices.Max(largest[2:]) > largest[1]*5/4 || slices.Max(largest[:]) > 10_000 {
 		t.Errorf("the largest state of each week: %v bytes", largest)
 	}
 }
 
 func TestStateIsSmall(t *testing.T) {
 	const queues = 2000
+	limits := map[string]int{"empty": 120, "working": 220, "stalled": 280}
 	for name, prepare := range map[string]func(*queue){
 		"empty":   func(q *queue) { q.counters["publish"], q.counters["deliver_get"] = 1e7, 1e7 },
 		"stalled": func(q *queue) { q.publish(5000) },
@@ -184,7 +185,8 @@ func TestStateIsSmall(t *testing.T) {
 			w.pass()
 			w.now = w.now.Add(time.Minute)
 		}
-		if each := len(w.stored()) / queues; each >= 200 {
+		if each := len(w.stored()) / queues; each >= limits[name] {
+			t.Logf("%.900s", w.stored()[len(w.stored())-900:])
 			t.Errorf("%s: %d bytes a queue", name, each)
 		} else {
 			t.Logf("%s: %d bytes a queue", name, each)

@@ -1,11 +1,9 @@
 package decide
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"protect/protect/journal"
@@ -14,187 +12,73 @@ import (
 )
 
 const (
-	longestBackOff = time.Hour
-	longestMemory  = 7 * 24 * time.Hour // of a restart, while stalls wait for their turn
+	longestMemory = 7 * 24 * time.Hour // of a restart, while stalls wait for their turn
+	mostEvidence  = 10                 // consumers in a restart's log line
 )
 
 // Restart is a program to restart, with the notice that its result completes.
 type Restart struct {
 	rules.Program
 	Notice journal.Notice
+	Peers  []string // the addresses of the stuck consumers
+	Unless string   // an earlier script that must have ended
+
+	queues  []rules.ID
+	earlier map[string]Stamp       // the Memory.Programs that it replaced
+	counted map[rules.ID]treatment // the queues for which it began a try, as they were
 }
 
-// candidate is a program that stalled queues ask for.
-type candidate struct {
-	rules.Program
-	key    string
-	queues []*judge
-	last   Stamp
-	turn   int // among the candidates of its server
-}
-
-// programKey keeps trials apart, so that a would_restart never delays a real restart.
+// A restart is remembered by its program, and by each queue and server that the program serves. So
+// no edit of the rule ends a cooldown. Trials are kept apart, so that they delay no real restart.
 func programKey(file *rules.File, p rules.Program, real bool) string {
 	return fingerprint(12, file.Identity(p), fmt.Sprint(real))
 }
 
-// lastRestart is when any program of the queue was restarted, for it or for another queue.
-func (j *judge) lastRestart() (last Stamp) {
-	if len(j.round.memory.Programs) == 0 {
-		return 0
+func placeKey(id rules.ID, server string, real bool) string {
+	return fingerprint(10, id.Broker, id.Vhost, id.Name, rules.Host(server), fmt.Sprint(real))
+}
+
+// restartTimes says when each of the queue's servers was last restarted, for it or for another queue.
+func (r *round) restartTimes(w rules.Watch) (times map[string]Stamp) {
+	if len(r.memory.Programs) == 0 {
+		return nil
 	}
-	for _, p := range j.round.file.Programs(j.Watch) {
-		last = max(last, j.round.memory.Programs[programKey(j.round.file, p, j.Restart)])
+	times = map[string]Stamp{}
+	for _, p := range r.file.Programs(w) {
+		times[p.Server] = max(r.memory.Programs[programKey(r.file, p, w.Restart)], r.memory.Programs[placeKey(w.ID, p.Server, w.Restart)])
+	}
+	return times
+}
+
+func (f *facts) lastRestart() (last Stamp) {
+	for _, at := range f.restarted {
+		last = max(last, at)
 	}
 	return last
 }
 
-// backOff is the least time between restarts for a queue that tries have not helped.
-func backOff(cooldown time.Duration, tries int) time.Duration {
-	wait := cooldown
-	for ; tries > 1 && wait > 0 && wait < longestBackOff; tries-- {
-		wait = min(2*wait, longestBackOff)
+// restartedSince reports whether a script has really run there, and ended well.
+func (f *facts) restartedSince(server string, since Stamp) bool {
+	return f.Restart && f.restarted[server] >= since && f.memory.failureOn(server).Cause == ""
+}
+
+// remember starts a program's cooldown.
+func (r *round) remember(p rules.Program, serves []rules.ID, real bool) (earlier map[string]Stamp) {
+	earlier = map[string]Stamp{}
+	keys := []string{programKey(r.file, p, real)}
+	for _, id := range serves {
+		keys = append(keys, placeKey(id, p.Server, real))
 	}
-	return wait
-}
-
-// planRestarts chooses the restarts of this pass, and returns how many must wait.
-func (r *round) planRestarts() (held int) {
-	r.forgetOldRestarts()
-	if len(r.stalls) == 0 {
-		return 0
+	for _, key := range keys {
+		earlier[key] = r.memory.Programs[key]
+		r.memory.Programs[key] = r.now
 	}
-	for _, c := range fairOrder(r.candidates()) {
-		switch {
-		case !c.queues[0].Restart:
-			notice := r.attempt(c, journal.WouldRestart, "log would_restart for")
-			r.Events, r.Alerts = append(r.Events, notice.Event), append(r.Alerts, notice)
-		case len(r.Restarts) < r.file.MaxRestarts:
-			r.Restarts = append(r.Restarts, Restart{c.Program, r.attempt(c, journal.Restart, "restart")})
-		default:
-			held++
-			for _, j := range c.queues {
-				j.act("hold " + c.Server + " back, because of max_restarts")
-			}
-		}
-	}
-	return held
+	return earlier
 }
 
-func (j *judge) act(text string) { j.Action = strings.TrimPrefix(j.Action+"; "+text, "; ") }
-
-// sharing is what all the queues of one program, stalled or not, say about restarting it.
-type sharing struct {
-	cooldown time.Duration
-	paused   string // the name of a paused queue
-}
-
-func (r *round) sharing() map[string]sharing {
-	all := map[string]sharing{}
-	for _, w := range r.watched {
-		for _, p := range r.file.Programs(w) {
-			s := all[r.file.Identity(p)]
-			if s.cooldown = max(s.cooldown, w.Cooldown); r.memory.pauseOf(w.ID) != nil {
-				s.paused = w.ID.Name
-			}
-			all[r.file.Identity(p)] = s
-		}
-	}
-	return all
-}
-
-func (r *round) candidates() (list []*candidate) {
-	shared, byKey := r.sharing(), map[string]*candidate{}
-	for _, j := range r.stalls {
-		if len(j.Servers) == 0 {
-			j.act("alert only: the rule has no servers")
-			continue
-		}
-		for _, p := range r.file.Programs(j.Watch) {
-			if !slices.Contains(j.culprits, p.Server) {
-				continue
-			}
-			key := programKey(r.file, p, j.Restart)
-			if why := j.mustWait(p, r.memory.Programs[key], shared[r.file.Identity(p)]); why != "" {
-				j.act("leave " + p.Server + " alone: " + why)
-				continue
-			}
-			if byKey[key] == nil {
-				byKey[key] = &candidate{Program: p, key: key, last: r.memory.Programs[key]}
-				list = append(list, byKey[key])
-			}
-			byKey[key].queues = append(byKey[key].queues, j)
-		}
-	}
-	return list
-}
-
-// backingOff is what is left of the queue's wait after its last try.
-func (j *judge) backingOff() time.Duration {
-	if wait, since := backOff(j.Cooldown, j.m.Tries), j.round.now.since(j.m.Tried); j.m.Tried != 0 && !met(since, wait) {
-		return wait - since
-	}
-	return 0
-}
-
-func (j *judge) mustWait(p rules.Program, last Stamp, s sharing) string {
-	r := j.round
-	switch since := r.now.since(last); {
-	case r.memory.ServerPaused(p.Server, r.wall):
-		return "it is paused"
-	case s.paused != "":
-		return "the same program serves " + s.paused + ", which is paused"
-	case last >= j.m.Tried && j.backingOff() > 0: // a program that the last try left out may catch up
-		return fmt.Sprintf("after %s without effect, the next is in %s", text.Count(j.m.Tries, "restart"), text.About(j.backingOff()))
-	case last != 0 && !met(since, s.cooldown):
-		return "its cooldown ends in " + text.About(s.cooldown-since)
-	}
-	return ""
-}
-
-// fairOrder gives every server a turn before any has a second, least recently tried first.
-func fairOrder(list []*candidate) []*candidate {
-	slices.SortStableFunc(list, func(a, b *candidate) int { return cmp.Compare(a.last, b.last) })
-	turns := map[string]int{}
-	for _, c := range list {
-		c.turn = turns[rules.Host(c.Server)]
-		turns[rules.Host(c.Server)]++
-	}
-	slices.SortStableFunc(list, func(a, b *candidate) int { return cmp.Compare(a.turn, b.turn) })
-	return list
-}
-
-// attempt records a restart as tried, and returns its notice.
-func (r *round) attempt(c *candidate, kind journal.Kind, verb string) journal.Notice {
-	r.memory.Programs[c.key] = r.now
-	first := c.queues[0]
-	notice := journal.Notice{Event: r.event(first.subject(), kind, first.stallReason()), To: []string{}}
-	notice.Server = c.Server
-	for _, j := range c.queues {
-		if j.m.Tried != r.now && j.backingOff() == 0 {
-			j.m.Tried, j.m.Tries = r.now, j.m.Tries+1
-		}
-		j.act(verb + " " + c.Server)
-		if j != first && j.ID.Place == first.ID.Place {
-			notice.Shared = append(notice.Shared, j.ID.Name)
-		}
-		if notice.To != nil && j.Notify != nil {
-			notice.To = slices.Compact(slices.Sorted(slices.Values(slices.Concat(notice.To, j.Notify))))
-			notice.To = append([]string{}, notice.To...) // empty is nobody, and nil everybody
-		} else {
-			notice.To = nil
-		}
-	}
-	return notice
-}
-
-func (j *judge) stallReason() string {
-	return j.Findings[slices.IndexFunc(j.Findings, Finding{Kind: journal.Stalled}.same)].Reason
-}
-
-func (r *round) forgetOldRestarts() {
-	keep := longestBackOff
-	if slices.ContainsFunc(r.Reports, func(q *Report) bool { return slices.Contains(q.Raised, journal.Stalled) }) {
+func (r *round) forgetOldRestarts(stalls bool) {
+	keep := 2 * longestBackOff
+	if stalls {
 		keep = longestMemory
 	}
 	for _, rule := range r.file.Rules {
@@ -203,15 +87,125 @@ func (r *round) forgetOldRestarts() {
 	maps.DeleteFunc(r.memory.Programs, func(_ string, last Stamp) bool { return r.now.since(last) > keep })
 }
 
+// attempt records a restart as tried.
+func (r *round) attempt(c *candidate, kind journal.Kind, verb string) Restart {
+	first := c.queues[0]
+	reason := first.found.find(journal.Stalled, "").Reason
+	restart := Restart{Program: c.Program, earlier: r.remember(c.Program, c.sharers, c.real), counted: map[rules.ID]treatment{}}
+	restart.Notice = journal.Notice{Event: r.event(first.subject(), kind, first.stall.cause(), reason), To: []string{}}
+	restart.Notice.Server = c.Server
+	restart.Notice.Evidence = evidenceOf(first)
+	for _, q := range c.queues {
+		if q.memory.Tried != r.now && q.backOffLeft() == 0 {
+			restart.counted[q.ID] = q.memory.treatment
+			q.memory.Tries++
+			q.memory.Tried = r.now
+			q.memory.Trial = !c.real
+		}
+		q.attempted = true
+		q.act(verb + " " + c.Server)
+		restart.queues = append(restart.queues, q.ID)
+		restart.Notice.To = union(restart.Notice.To, r.receivers(q.Notify))
+		if script := q.memory.Running[c.Server]; script != "" {
+			restart.Unless = script
+		}
+		if q != first && q.ID.Place == first.ID.Place {
+			restart.Notice.Shared = append(restart.Notice.Shared, q.ID.Name)
+		}
+		for _, stuck := range q.stall.blame.stuck {
+			if stuck.Peer != "" && (len(stuck.Servers) == 0 || slices.Contains(stuck.Servers, c.Server) || len(q.stall.blame.stuck) == 1) {
+				restart.Peers = union(restart.Peers, []string{stuck.Peer})
+			}
+		}
+	}
+	return restart
+}
+
+// evidenceOf keeps what the broker showed, since the restart will destroy it.
+func evidenceOf(c *queueCase) *journal.Evidence {
+	evidence := &journal.Evidence{Ready: c.queue.Ready, Held: c.queue.Held, Redelivered: c.memory.Work.Requeued}
+	stuck := c.stall.blame.stuck
+	for _, consumer := range stuck[:min(len(stuck), mostEvidence)] {
+		holder := journal.Holder{
+			Connection: consumer.Connection, Label: text.Shorten(consumer.Label, 200),
+			Client: text.Shorten(consumer.Client, 200), Address: consumer.Peer,
+		}
+		if channel := consumer.Channel; channel != nil {
+			holder.Held, holder.Redelivered = &channel.Held, &channel.Redelivered
+		}
+		evidence.Consumers = append(evidence.Consumers, holder)
+	}
+	return evidence
+}
+
 // ByHand records restarts that a person asked for. They start the cooldown and the stall
 // clock like any other, but wait for neither.
 func ByHand(file *rules.File, memory *Memory, w rules.Watch, programs []rules.Program, now time.Time) (restarts []Restart) {
 	memory.advance(now.In(file.Timezone))
+	r := &round{file: file, memory: memory, now: memory.Clock}
 	for _, p := range programs {
-		memory.Programs[programKey(file, p, true)] = memory.Clock
-		event := (&round{memory: memory}).event(subject{id: w.ID}, journal.Restart, "by hand")
+		event := r.event(subject{id: w.ID}, journal.Restart, journal.ByHand, "by hand")
 		event.Server = p.Server
-		restarts = append(restarts, Restart{p, journal.Notice{Event: event, To: w.Notify}})
+		restarts = append(restarts, Restart{
+			Program: p, Notice: journal.Notice{Event: event, To: w.Notify},
+			queues: []rules.ID{w.ID}, earlier: r.remember(p, []rules.ID{w.ID}, true),
+		})
 	}
 	return restarts
+}
+
+// Result is what became of a restart.
+type Result struct {
+	Failure journal.Cause // empty if it did not fail
+	Problem string
+	Running string // names the script, if it had not ended
+}
+
+// Record takes the results of the restarts, in order. One that ran nothing is no try. It reports for
+// each whether it is news: a server that stays out of reach is told of once.
+func (m *Memory) Record(restarts []Restart, results []Result) (news []bool) {
+	ran := map[rules.ID]bool{}
+	for i, restart := range restarts {
+		failed := failure{restart.Server, m.Clock, results[i].Failure, text.Shorten(results[i].Problem, 300)}
+		isNews := !failed.ranNothing() || restart.Notice.Cause == journal.ByHand
+		for _, id := range restart.queues {
+			if m.Queues.get(id) == nil {
+				m.Queues.put(id, &queueMemory{})
+			}
+			queue := m.Queues.get(id)
+			isNews = isNews || queue.failureOn(restart.Server).Cause != failed.Cause
+			queue.record(failed, results[i].Running)
+			ran[id] = ran[id] || !failed.ranNothing()
+		}
+		if failed.ranNothing() {
+			maps.Copy(m.Programs, restart.earlier)
+		}
+		news = append(news, isNews)
+	}
+	maps.DeleteFunc(m.Programs, func(_ string, last Stamp) bool { return last == 0 })
+	for _, restart := range restarts {
+		for id, before := range restart.counted {
+			if queue := m.Queues.get(id); !ran[id] {
+				queue.Tries, queue.Tried = before.Tries, before.Tried
+			}
+		}
+	}
+	return news
+}
+
+func (t *treatment) record(result failure, running string) {
+	t.Failed = slices.DeleteFunc(t.Failed, func(old failure) bool { return old.Server == result.Server })
+	if result.Cause != "" {
+		t.Failed = append(t.Failed, result)
+	}
+	if result.ranNothing() {
+		return
+	}
+	delete(t.Running, result.Server)
+	if running != "" {
+		if t.Running == nil {
+			t.Running = map[string]string{}
+		}
+		t.Running[result.Server] = running
+	}
 }

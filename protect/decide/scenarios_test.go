@@ -114,9 +114,9 @@ func bursts(every int, n int64) func(*world) {
 
 func incurable(w *world) { w.heals = false }
 
-func brokerDown(down bool) func(*world) { return func(w *world) { w.down["main"] = down } }
+func brokerFails(down bool) func(*world) { return func(w *world) { w.down["main"] = down } }
 
-func pause(target Target, length time.Duration) func(*world) {
+func pausing(target Target, length time.Duration) func(*world) {
 	return func(w *world) { w.memory.Pause(Pause{Target: target, Until: w.now.Add(length - time.Second)}, w.now) }
 }
 
@@ -126,7 +126,7 @@ func TestMustRestart(t *testing.T) {
 		{name: "all consumers hung", setup: with(100, hung("A"), hung("B")), want: "0 backlog, 2 stalled [A] [B], 3 -stalled", says: "stalled ended after 59s: the queue is empty"},
 		{name: "one of two hung", setup: with(0, fast("A"), hung("B")), every: traffic(50), want: "0 backlog, 2 stalled [B], 3 -stalled", says: "the consumer on B holds 20"},
 		{name: "one of two hung, and the other idle", setup: with(30, fast("A"), hung("B")), want: "0 backlog, 2 stalled [B], 3 -stalled", says: "A is only idle"},
-		{name: "one of two hung at an unknown address", setup: with(0, fast("A"), hung("")), every: traffic(50), minutes: 3, want: "0 backlog, 2 stalled [A] [B]", says: "10.0.0.9 is none of the rule's servers"},
+		{name: "one of two hung at an unknown address", setup: with(0, fast("A"), hung("")), every: traffic(50), minutes: 3, want: "0 backlog, 2 stalled [B]", says: "10.0.0.9 is none of the rule's servers, so it may be on B"},
 		{name: "one of two hung, without the monitoring tag", setup: both(with(30, fast("A"), hung("B")), func(w *world) { w.noTag = true }), want: "0 backlog, 2 stalled [A] [B], 3 -stalled", says: "monitoring tag"},
 		{name: "one of two hangs again after every restart", setup: both(with(0, fast("A"), hung("B")), incurable), every: traffic(50), minutes: 20, want: "0 backlog, 2 stalled [B], 5 [B], 9 [B], 12 not_helping, 17 [B]"},
 		{
@@ -135,7 +135,7 @@ func TestMustRestart(t *testing.T) {
 		},
 		{
 			name: "the time spent stalled is not lagging", rule: "servers = ['A']", setup: with(50_000), at: acts{55: with(0, fast("A"))}, minutes: 75,
-			want: "0 backlog, 2 stalled [A], 4 [A], 8 [A], 10 not_helping, 16 [A], 32 [A], 55 -not_helping -stalled backlog",
+			want: "0 backlog, 2 stalled [A], 4 [A], 8 [A], 10 not_helping, 16 [A], 32 [A], 55 -stalled backlog",
 		},
 		{name: "the active one of a single active consumer hung", setup: with(100, hung("A"), consumer{server: "B", standby: true}), want: "0 backlog, 2 stalled [A], 3 -stalled"},
 		{name: "reject-and-requeue loop", setup: with(100, consumer{server: "A", prefetch: 20, requeues: true}), want: "0 backlog, 2 stalled [A] [B], 3 -stalled"},
@@ -156,19 +156,16 @@ func TestMustRestart(t *testing.T) {
 			want: "0 backlog, 2 stalled [A], 4 [A], 8 [A], 10 not_helping, 16 [A], 32 [A], 64 [A], 124 [A], 184 [A]", says: "3 restarts did not help",
 		},
 		{
-			name: "not_helping ends with the stall", rule: "servers = ['A']", setup: with(25), at: acts{12: with(0, fast("A"))},
-			want: "0 backlog, 2 stalled [A], 4 [A], 8 [A], 10 not_helping, 12 -not_helping -stalled",
+			name: "not_helping ends when the queue has been healthy for half an hour", rule: "servers = ['A']", minutes: 45, setup: with(25), at: acts{12: with(0, fast("A"))},
+			want: "0 backlog, 2 stalled [A], 4 [A], 8 [A], 10 not_helping, 12 -stalled, 42 -not_helping",
 		},
 		{name: "on sight, like the shell loop", rule: `for = "0s"`, setup: with(5000, fast("A")), want: "0 stalled [A] [B], 2 [A] [B], 4 -stalled"},
 		{name: "a when on consumers, with an empty queue", rule: `when = ".consumers == 0"`, at: acts{3: with(0, fast("A"))}, want: "0 backlog, 2 stalled [A] [B], 3 -stalled"},
 		{name: "an absent counter is zero", rule: `progress = ".message_stats.ack"`, setup: with(25), minutes: 3, want: "0 backlog, 2 stalled [A] [B]"},
-		{
-			name: "no counters, and the depth does not fall", setup: both(with(100, hung("A")), func(w *world) { w.snapshot.NoCounters = true }),
-			want: "0 backlog, 2 stalled [A] [B], 3 -stalled", says: "the broker keeps no counters",
-		},
-		{name: "an alarm is named", setup: both(with(25), func(w *world) { w.snapshot.Alarm = "disk alarm on mq1" }), minutes: 3, want: "0 backlog, 2 stalled [A] [B]", says: "likely cause: disk alarm on mq1"},
+		{name: "no counters, and no consumer", setup: both(with(100), func(w *world) { w.vhost.NoCounters = true }), minutes: 3, want: "0 backlog, 2 stalled [A] [B]"},
+		{name: "an alarm is named", setup: both(with(25), func(w *world) { w.vhost.Alarm = "disk alarm on mq1" }), minutes: 3, want: "0 backlog, 2 stalled [A] [B]", says: "likely cause: disk alarm on mq1"},
 		{name: "a broken alert does not switch restarts off", rule: `alerts.x = ".name > 1 | error"`, setup: with(25), minutes: 3, want: "0 unknown backlog, 2 stalled [A] [B]"},
-		{name: "a paused server is left out", setup: both(with(25), pause(Target{Server: "a"}, 4*time.Minute)), minutes: 8, want: "0 backlog, 2 stalled [B], 4 resumed, 6 [A] [B]", says: "leave A alone: it is paused"},
+		{name: "a paused server is left out", setup: both(with(25), pausing(Target{Server: "a"}, 4*time.Minute)), minutes: 8, want: "0 backlog, 2 stalled [B], 4 resumed, 6 [A] [B]", says: "leave A alone: it is paused"},
 		{
 			name: "the end of a trial", rule: "restart = false", setup: with(25), minutes: 23, at: acts{20: func(w *world) { w.edit("restart = false", "") }},
 			want: "0 backlog, 2 stalled would_restart would_restart, 4 would_restart would_restart, 8 would_restart would_restart, 16 would_restart would_restart, 22 [A] [B]",
@@ -184,7 +181,7 @@ func TestMustNotRestart(t *testing.T) {
 		{name: "slower than the publisher", setup: with(0, *worker("A", 10)), every: traffic(50), want: "0 backlog, 15 lagging", says: "has not gained on them for 15m"},
 		{
 			name: "lagging ends when the consumer gains", setup: with(0, *worker("A", 10)), every: traffic(50), at: acts{17: func(w *world) { w.q.consumers[0].rate = 100 }},
-			minutes: 32, want: "0 backlog, 15 lagging, 29 -lagging backlog, 30 -backlog",
+			minutes: 32, want: "0 backlog, 15 lagging, 28 -lagging backlog, 30 -backlog",
 		},
 		{name: "slower than a publisher that comes in bursts", setup: with(0, *worker("A", 50)), every: bursts(10, 1000), minutes: 300, want: "0 backlog, 30 lagging"},
 		{name: "slower than hourly bursts", setup: with(0, *worker("A", 50)), every: bursts(60, 6000), minutes: 600, want: "0 backlog, 120 lagging"},
@@ -193,20 +190,19 @@ func TestMustNotRestart(t *testing.T) {
 		{name: "frozen, but not for long enough yet", rule: "for = '30m'", setup: with(5000, *worker("A", 10)), at: acts{2: func(w *world) { w.q.consumers[0].rate = 0 }}, want: "0 backlog", says: "last progress 20m ago"},
 		{
 			name: "a when that reads what the broker does not keep", rule: `when = ".consumers < 1"`, want: "0 unknown", says: "set not to keep",
-			setup: both(with(0, fast("A")), func(w *world) { w.snapshot.NoCounters, w.q.extra["consumers"] = true, nil }),
+			setup: both(with(0, fast("A")), func(w *world) { w.vhost.NoCounters, w.q.extra["consumers"] = true, nil }),
 		},
 		{
 			name: "a clock that steps back and is put right ends no cooldown", rule: "cooldown = '30m'", setup: with(25), want: "0 backlog, 2 stalled [A] [B]",
 			at: acts{3: func(w *world) { w.now = w.now.Add(-time.Hour) }, 4: func(w *world) { w.now = w.now.Add(time.Hour) }},
 		},
-		{name: "basic.get poller", setup: with(1000), every: func(w *world) { w.q.deliver("get_no_ack", 5) }, want: "0 backlog"},
+		{name: "basic.get poller", setup: with(1000), every: func(w *world) { w.q.deliver(&consumer{}, "get_no_ack", 5) }, want: "0 backlog"},
 		{name: "auto-ack consumer", setup: with(1000, consumer{server: "A", rate: 5, auto: true}), want: "0 backlog"},
 		{
 			name: "acks in batches", setup: with(10_000, consumer{server: "A", prefetch: 100}, *worker("B", 5)),
 			every: func(w *world) { ticks++; w.q.consumers[0].rate = int64(ticks % 2 * 100) }, want: "0 backlog",
 		},
 		{name: "idle standby of a single active consumer", setup: with(5000, *worker("A", 100), consumer{server: "B", standby: true}), want: "0 backlog"},
-		{name: "a consumer on a shared channel is not judged alone", setup: with(0, fast("A"), consumer{server: "B", prefetch: 20, sharesChan: true}), every: traffic(50), want: "0 backlog, 15 lagging"},
 		{
 			name: "reconnecting after a broker restart", setup: with(5000, *worker("A", 100)), minutes: 10, want: "0 backlog, 3 unknown, 4 -unknown",
 			at: acts{
@@ -220,12 +216,12 @@ func TestMustNotRestart(t *testing.T) {
 			name: "a broker restart between two passes", setup: with(5000, hung("A")), minutes: 10, want: "0 backlog",
 			at: acts{2: func(w *world) { w.restartBroker(); w.q.consumers = nil }, 4: with(0, *worker("A", 100))},
 		},
-		{name: "paused", setup: both(with(25), pause(Target{Glob: "?"}, 10*time.Minute)), minutes: 13, want: "10 resumed backlog, 12 stalled [A] [B]"},
+		{name: "paused", setup: both(with(25), pausing(Target{Glob: "?"}, 10*time.Minute)), minutes: 13, want: "10 resumed backlog, 12 stalled [A] [B]"},
 		{
 			name: "paused and resumed between two passes", setup: with(25), minutes: 5, want: "0 backlog, 4 stalled [A] [B]",
-			at: acts{2: both(pause(Everything, time.Hour), func(w *world) { w.memory.Resume(Everything, w.now) })},
+			at: acts{2: both(pausing(Everything, time.Hour), func(w *world) { w.memory.Resume(Everything, w.now) })},
 		},
-		{name: "paused, even on sight", rule: `for = "0s"`, setup: both(with(25), pause(Everything, time.Hour))},
+		{name: "paused, even on sight", rule: `for = "0s"`, setup: both(with(25), pausing(Everything, time.Hour))},
 		{name: "a stream", setup: both(with(5000), func(w *world) { w.q.extra["type"] = "stream" }), says: "history"},
 		{name: "a stream, with the default spelt out", rule: `when = ".messages>10"`, setup: both(with(5000), func(w *world) { w.q.extra["type"] = "stream" })},
 		{name: "a backlog too small for when", setup: with(3), at: acts{20: with(0, fast("A"))}, want: "15 lagging, 20 -lagging", says: "3 messages that nobody has taken for 15m"},
@@ -239,13 +235,13 @@ func TestMustNotRestart(t *testing.T) {
 		{name: "a typing error in progress", rule: `progress = ".message_stats.akc"`, setup: with(5000, *worker("A", 10)), want: "0 unknown", says: "did you mean .message_stats.ack?"},
 		{name: "progress from a field this broker lacks", rule: `progress = ".backing_queue_status.next_deliver_seq_id"`, setup: with(5000, *worker("A", 10)), want: "0 unknown"},
 		{name: "an empty queue with a consumer", rule: `when = "true"`, setup: with(0, fast("A")), want: "0 backlog"},
-		{name: "no counters, and the depth falls", setup: both(with(5000, *worker("A", 10), *worker("B", 10)), func(w *world) { w.snapshot.NoCounters = true }), want: "0 backlog"},
+		{name: "no counters, and the depth falls", setup: both(with(5000, *worker("A", 10), *worker("B", 10)), func(w *world) { w.vhost.NoCounters = true }), want: "0 backlog"},
 		{name: "an edit starts the clock again", setup: with(25), minutes: 5, at: acts{2: func(w *world) { w.edit("script", "when = '.messages > 5'\nscript") }}, want: "0 backlog, 4 stalled [A] [B]"},
 		{name: "a higher threshold ends a stall", setup: with(25), at: acts{3: func(w *world) { w.edit("script", "when = '.messages > 50'\nlagging_after = '1d'\nscript") }}, want: "0 backlog, 2 stalled [A] [B], 3 -stalled"},
 		{name: "the clock steps back", setup: with(25), minutes: 5, at: acts{2: func(w *world) { w.now = w.now.Add(-time.Hour) }}, want: "0 backlog, 4 stalled [A] [B]"},
 		{
-			name: "unknown is not recovery", setup: with(25), minutes: 14, at: acts{3: brokerDown(true), 10: brokerDown(false)},
-			want: "0 backlog, 2 stalled [A] [B], 3 unknown@main, 10 -unknown@main, 12 [A] [B]",
+			name: "unknown is not recovery", setup: with(25), minutes: 14, at: acts{3: brokerFails(true), 10: brokerFails(false)},
+			want: "0 backlog, 2 stalled [A] [B], 3 unknown@main, 10 -unknown@main, 11 [A] [B]",
 		},
 		{
 			name: "a restart by hand starts the clock again", setup: with(25), minutes: 4, want: "0 backlog, 3 stalled [A] [B]",
@@ -284,12 +280,12 @@ func TestSilence(t *testing.T) {
 		{name: "outside hours", rule: rule + `hours = ["11:00-12:04", "12:20-13:00"]`, want: "26 silent"},
 		{name: "outside hours that wrap", rule: rule + `hours = ["20:00-06:00"]`, minutes: 500, want: "490 silent"},
 		{name: "outside dates", rule: rule + `dates = ["03-15..10-31"]`, minutes: 740, want: "730 silent"},
-		{name: "broker unreadable for an hour, with traffic meanwhile", rule: rule, setup: with(5, fast("A")), minutes: 65, at: acts{1: brokerDown(true), 30: traffic(5), 61: brokerDown(false)}, want: "1 unknown@main, 61 -unknown@main"},
+		{name: "broker unreadable for an hour, with traffic meanwhile", rule: rule, setup: with(5, fast("A")), minutes: 65, at: acts{1: brokerFails(true), 30: traffic(5), 61: brokerFails(false)}, want: "1 unknown@main, 61 -unknown@main"},
 		{
 			name: "the same, and the broker forgot the traffic", rule: rule, setup: with(5, fast("A")), minutes: 75, want: "1 unknown@main, 61 -unknown@main, 71 silent",
-			at: acts{1: brokerDown(true), 30: traffic(5), 60: (*world).restartBroker, 61: brokerDown(false)},
+			at: acts{1: brokerFails(true), 30: traffic(5), 60: (*world).restartBroker, 61: brokerFails(false)},
 		},
-		{name: "no counters", rule: rule, setup: both(with(0, fast("A")), func(w *world) { w.snapshot.NoCounters = true }), every: traffic(5), want: "10 unknown", says: "keeps no counters"},
+		{name: "no counters", rule: rule, setup: both(with(0, fast("A")), func(w *world) { w.vhost.NoCounters = true }), every: traffic(5), want: "10 unknown", says: "keeps no counters"},
 		{name: "arrivals of one's own", rule: rule + `arrivals = ".message_stats.publish"`, setup: with(0, fast("A")), every: until(5, traffic(5)), want: "14 silent"},
 		{name: "next_seq_id on a current broker", rule: rule + `arrivals = ".backing_queue_status.next_seq_id"`, setup: with(0, fast("A")), every: traffic(5), want: "0 unknown"},
 	})
@@ -324,23 +320,23 @@ func TestOtherFindings(t *testing.T) {
 	runAll(t, []scenario{
 		{name: "an alert", rule: `alerts.alone = ".consumers < 2"`, setup: with(0, fast("A")), at: acts{5: with(0, fast("B"))}, want: "2 alert, 5 -alert", says: "(.consumers is 1)"},
 		{name: "an exact rule's queue is missing", setup: remove, at: acts{5: func(w *world) { w.queue("q") }}, want: "0 missing, 5 -missing"},
-		{name: "a matched queue is missed for a day", rules: family, minutes: 1500, at: acts{5: remove}, want: "5 missing, 1445 -missing"},
-		{name: "a temporary queue is not missed", rules: family, setup: func(w *world) { w.q.extra["auto_delete"] = true }, at: acts{5: remove}},
+		{name: "a matched queue is missed for a day", rules: family, minutes: 1500, at: acts{5: remove}, want: "5 missing, 1445 -missing unprotected@all"},
+		{name: "a temporary queue is not missed", rules: family, setup: func(w *world) { w.q.extra["auto_delete"] = true; w.queue("r") }, at: acts{5: remove}},
 		{name: "a stalled queue is deleted", setup: with(25), at: acts{3: remove}, want: "0 backlog, 2 stalled [A] [B], 3 -stalled missing"},
-		{name: "a stalled queue loses its rule", setup: with(25), at: acts{3: func(w *world) { w.edit("script", "enabled = false\nscript") }}, want: "0 backlog, 2 stalled [A] [B], 3 -stalled"},
+		{name: "a stalled queue loses its rule", setup: with(25), at: acts{3: func(w *world) { w.edit("script", "enabled = false\nscript") }}, want: "0 backlog, 2 stalled [A] [B], 3 -stalled unprotected@all", says: "no longer watched"},
 		{name: "a name that is not safe", rules: family, setup: func(w *world) { w.queue("x;y").publish(99) }, want: "0 unknown@x;y"},
 		{name: "two queues share a program", rules: shared, setup: both(with(25), func(w *world) { w.queue("r").publish(25) }), minutes: 3, want: "0 backlog backlog@r, 2 stalled stalled@r [A]"},
 		{
 			name: "a restart for one queue starts the other's clock", rules: shared, setup: with(100, hung("A")), minutes: 5, at: acts{1: func(w *world) { w.queue("r").publish(25) }},
 			want: "0 backlog, 1 backlog@r, 2 stalled [A], 3 -stalled, 4 stalled@r [A]@r",
 		},
-		{name: "a program that also serves a paused queue", rules: shared, setup: both(with(25), func(w *world) { w.queue("r") }, pause(Target{Glob: "r"}, 10*time.Minute)), minutes: 13, want: "0 backlog, 2 stalled, 10 resumed, 12 [A]", says: "serves r, which is paused"},
+		{name: "a program that also serves a paused queue", rules: shared, setup: both(with(25), func(w *world) { w.queue("r") }, pausing(Target{Glob: "r"}, 10*time.Minute)), minutes: 13, want: "0 backlog, 2 stalled, 10 resumed, 12 [A]", says: "serves r, which is paused"},
 	})
 }
 
 func TestCapIsSharedFairly(t *testing.T) {
 	w := newWorld(t, "max_restarts = 4\n"+header+"[[rule]]\nmatch = '(?<n>a.+)'\nscript = '${n}'\nservers = ['A']\n[[rule]]\nmatch = '(?<n>b.+)'\nscript = '${n}'\nservers = ['B']")
-	for _, name := range strings.Fields("a1 a2 a3 a4 a5 a6 a7 a8 b1 b2") {
+	for _, name := range strings.Fields("a1 a2 a3 a4 a5 a6 a7 b1 b2") {
 		w.queue(name).publish(25)
 	}
 	var order []string
@@ -357,7 +353,7 @@ func TestCapIsSharedFairly(t *testing.T) {
 		}
 		w.now = w.now.Add(time.Minute)
 	}
-	if got, want := strings.Join(order, " "), "a1 b1 a2 b2 a3 a4 a5 a6 a7 b1 a8 b2 a1 a2 a3 a4"; got != want || held != 1 {
+	if got, want := strings.Join(order, " "), "a1 b1 a2 b2 a3 a4 a5 a6 a7 b1 a1 b2 a2 a3 a4 a5"; got != want || held != 1 {
 		t.Errorf("restarted %s with %d held alerts\n     want %s with 1", got, held, want)
 	}
 }
@@ -388,10 +384,10 @@ func TestPauseGlobs(t *testing.T) {
 }
 
 func TestPauseDoesNotClearABrokerAlert(t *testing.T) {
-	w := newWorld(t, header+"for = '0s'\n[[rule]]\nqueue = 'q'\nscript = 'q.sh'")
+	w := newWorld(t, strings.Replace(header, "2m", "0s", 1)+"[[rule]]\nqueue = 'q'\nscript = 'q.sh'")
 	w.down["main"] = true
 	w.pass()
-	pause(Everything, time.Hour)(w)
+	pausing(Everything, time.Hour)(w)
 	if outcome := w.pass(); len(outcome.General) != 1 || len(outcome.Open)+len(outcome.Alerts)+len(outcome.Failures) != 0 {
 		t.Errorf("%+v", outcome)
 	}

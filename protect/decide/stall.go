@@ -1,152 +1,280 @@
 package decide
 
 import (
-	"cmp"
 	"fmt"
-	"strconv"
+	"slices"
+	"strings"
+	"time"
 
 	"protect/protect/journal"
-	"protect/protect/rules"
+	"protect/protect/reading"
 	"protect/protect/text"
 )
 
 // After this many restarts without effect, a person is told.
 const triesBeforeNotHelping = 3
 
-// judgeWork finds backlog, stalled and lagging.
-func (j *judge) judgeWork() {
-	edited, depthBefore := j.noteEdits(), j.m.Depth
-	backlog, err := j.isBacklog()
-	err = cmp.Or(err, j.checkFields(rules.Expression{Key: "progress", Expr: j.Progress}))
-	if err == nil && j.nothingWaits(backlog) {
-		j.m.work = work{}
-		if backlog {
-			j.m.Depth = j.depth
-			j.find(journal.Backlog, "`when` is true, but the queue is empty and has a consumer")
-		}
-		return
-	}
-	rose := false
-	if err == nil {
-		rose, err = j.readProgress(edited)
-	}
-	if err != nil {
-		j.m.stopClocks()
-		j.unknown(err, journal.Backlog, journal.Stalled, journal.Lagging, journal.NotHelping)
-		return
-	}
-	j.trackHolds()
+// suspicion is a clock that runs against some of a queue's consumers.
+type suspicion struct {
+	cause journal.Cause
+	onset Stamp // nothing has been done since
+	since Stamp // the clock counts from here: a restart, for one, starts it again
+	limit Limit
+	armed bool // harm is being done, so the end of the clock is a stall
 
-	stall := j.m.finding(journal.Stalled, "")
-	if stall == nil || rose && !j.stillSuspect(stall.Since) || edited && !backlog {
-		stall, j.m.Tries, j.m.Tried = nil, 0, 0
-	}
-	stalled := j.judgeStall(backlog, stall != nil, rose)
-	j.judgeLag(backlog, stalled, rose, depthBefore)
+	hold *hold // one channel,
+	seat *seat // or one server without a consumer, or else the whole queue
 }
 
-// noteEdits starts the clocks again when what they timed has changed. The end of a trial
-// counts, so that its back-off does not delay the first real restart.
-func (j *judge) noteEdits() (edited bool) {
-	current := "" // for the usual rule, which so takes no room
-	if !j.DefaultProgress() || !j.DefaultWhen() || !j.Restart || len(j.Alerts) > 0 {
-		texts := []string{strconv.FormatBool(j.Restart)}
-		for _, e := range j.Expressions() {
-			texts = append(texts, e.Key, e.Canonical)
-		}
-		current = fingerprint(4, texts...)
-	}
-	if edited = j.m.Rule != current; edited {
-		j.m.stopClocks()
-		j.m.Rule, j.m.Alerts, j.m.Tries, j.m.Tried = current, nil, 0, 0
-	}
-	return edited
+func (s suspicion) left(now Stamp) time.Duration { return s.limit.Duration - now.since(s.since) }
+
+func (s suspicion) ranOut(now Stamp) bool { return met(now.since(s.since), s.limit.Duration) }
+
+// stall is the judgement on a queue's consumers.
+type stall struct {
+	suspicions []suspicion
+	due        []suspicion // those that call for a restart now
+	lingers    bool        // it was stalled, and has not recovered
+	blame      blame
+	inAlarm    bool // it began during an alarm that is still in force
 }
 
-func (j *judge) isBacklog() (bool, error) {
-	if j.DefaultWhen() && (j.depth == 0 || j.queue.IsStream()) {
-		return false, nil
+func (s stall) holds() bool { return len(s.due) > 0 || s.lingers }
+
+func (s stall) cause() journal.Cause {
+	if len(s.due) == 0 {
+		return journal.NoProgress
 	}
-	return j.truth(rules.Expression{Key: "when", Expr: j.When})
+	return s.due[0].cause
 }
 
-// nothingWaits is true of a queue that gives a consumer no chance to show progress. An
-// empty one can still stall on a `when` such as `.consumers == 0`.
-func (j *judge) nothingWaits(backlog bool) bool {
-	if backlog {
-		return j.depth == 0 && j.queue.JSON["consumers"] != 0.0
-	}
-	return j.depth == 0 || j.queue.IsStream()
-}
-
-func (j *judge) countsNothing() bool { return j.snapshot.NoCounters && readsOnlyCounters(j.Progress) }
-
-// readProgress reports whether the consumers have done anything since the last reading.
-func (j *judge) readProgress(edited bool) (rose bool, err error) {
-	m := j.m
-	comparable := !edited && (m.Moved != 0 || len(m.Open) > 0 && m.Depth > 0)
-	progress, delivered := 0.0, j.queue.Count("message_stats", "deliver_get")
-	if j.countsNothing() {
-		rose = j.depth < m.Depth
-	} else {
-		if progress, err = j.number(rules.Expression{Key: "progress", Expr: j.Progress}); err != nil {
-			return false, err
-		}
-		rose = progress > m.Progress
-		if progress < m.Progress || delivered < m.Delivered {
-			m.stopClocks() // the broker restarted, and consumers need time to come back
+func stallOf(f *facts) stall {
+	s := stall{lingers: f.memory.Open.firing(journal.Stalled) && !recovered(f)}
+	s.suspicions = suspicionsOf(f, f.work.backlog || s.lingers)
+	for _, suspect := range s.suspicions {
+		if suspect.armed && suspect.ranOut(f.now) && f.pause == nil && !f.work.undecided {
+			s.due = append(s.due, suspect)
 		}
 	}
-	rose = rose && comparable
-	if rose || m.Moved == 0 {
-		m.Moved = j.round.now
+	if len(s.due) > 0 {
+		s.blame = blameFor(f, s.due)
+		s.inAlarm = f.alarm.Seen == f.now && beganInAlarm(f, s.due[0])
 	}
-	m.Depth, m.Progress, m.Delivered = j.depth, progress, delivered
-	return rose, nil
+	return s
 }
 
-// judgeStall runs the stall clock. An open stall keeps it running even when expiry has
-// trimmed the queue below `when`.
-func (j *judge) judgeStall(backlog, open, rose bool) (stalled bool) {
-	m, now := j.m, j.round.now
-	if !backlog && !open {
-		m.Backlog = 0
+// recovered reports whether a stall is over. Expiry that trims the queue does not end one, and nor
+// does the work of others while the consumer that hung, or its replacement, does none.
+func recovered(f *facts) bool {
+	opened := f.memory.Open.find(journal.Stalled, "").Since
+	stillSuspect := func(h *hold) bool { return h.Blamed > 0 && (!h.Proven || h.Still <= opened) }
+	switch {
+	case len(f.memory.Roll.vanished()) > 0:
 		return false
-	}
-	restarted := j.lastRestart()
-	m.Backlog = max(cmp.Or(m.Backlog, now), restarted)
-	stuck := now.since(max(m.Backlog, m.Moved))
-	whole, hung := met(stuck, j.For), j.hungFor(j.For, m.Backlog)
-	messages := text.Count(j.depth, "message")
-
-	switch due := (whole || len(hung) > 0) && j.Pause == nil; {
-	case due:
-		j.find(journal.Stalled, "%s, %s", messages, j.blame(whole, stuck, hung))
-		j.round.stalls = append(j.round.stalls, j)
-		j.findNotHelping(open, due)
+	case f.work.edited && !f.work.backlog:
 		return true
-	case open && restarted == m.Backlog && j.Restart:
-		j.find(journal.Stalled, "%s, no recovery %s after the restart", messages, text.About(now.since(restarted)))
-	case open:
-		j.find(journal.Stalled, "%s, no recovery yet", messages)
-	case rose:
-		j.find(journal.Backlog, "%s, and the consumer is working%s", messages, j.hiddenNote())
-		j.Action = "nothing while the consumer works"
+	case slices.ContainsFunc(f.memory.Holds, stillSuspect):
 		return false
-	case m.Race.Since != 0:
-		j.find(journal.Backlog, "%s, last progress %s ago%s", messages, text.About(now.since(m.Moved)), j.hiddenNote())
-	default:
-		j.find(journal.Backlog, "%s for %s; a stall takes %s without progress", messages, text.About(stuck), text.Duration(j.For))
 	}
-	j.findNotHelping(open, false)
-	j.Action = fmt.Sprintf("nothing yet: it waits %s more for progress", text.About(j.For-stuck))
-	return open
+	return !f.work.waits || f.work.worked
 }
 
-func (j *judge) findNotHelping(open, due bool) {
-	if j.Restart && due && j.m.Tries >= triesBeforeNotHelping {
-		j.find(journal.NotHelping, "%s did not help; %s still waiting", text.Count(j.m.Tries, "restart"), text.Count(j.depth, "message"))
-	} else if was := j.m.finding(journal.NotHelping, ""); was != nil && open {
-		j.Findings = append(j.Findings, *was)
+// suspicionsOf lists the clocks that run: the queue's own first.
+func suspicionsOf(f *facts, backlog bool) (list []suspicion) {
+	m := f.memory
+	onSight := f.For == 0
+	if f.work.waits {
+		s := suspicion{cause: queueCause(f), onset: m.Work.Still, armed: backlog && (onSight || !f.work.unseen)}
+		s.limit = limitFor(f, queueHolder(f))
+		list = append(list, started(f, s))
 	}
+	for _, h := range m.Holds {
+		if h.Blamed > 0 && !h.Hidden && h.stands(f.now) {
+			s := suspicion{cause: journal.StuckConsumer, onset: h.Still, hold: h}
+			s.armed = backlog && (h.Blamed > 1 || !h.consumer.Channel.Shared)
+			s.limit = limitFor(f, channelHolder(f, h))
+			list = append(list, started(f, s))
+		}
+	}
+	for _, gone := range m.Roll.vanished() {
+		s := suspicion{cause: journal.Vanished, onset: gone.Gone, armed: true, seat: &gone}
+		s.limit = limitFor(f, holder{})
+		list = append(list, started(f, s))
+	}
+	return list
+}
+
+func queueCause(f *facts) journal.Cause {
+	switch {
+	case f.For == 0:
+		return journal.OnSight
+	case f.memory.Work.loops(f.work.step):
+		return journal.RequeueLoop
+	case f.queue.Subscribed == 0:
+		return journal.NoConsumer
+	}
+	return journal.NoProgress
+}
+
+// started sets the time from which a suspicion's clock counts.
+func started(f *facts, s suspicion) suspicion {
+	s.since = max(s.onset, f.memory.Fresh, f.lastRestart())
+	if f.alarm.Seen < f.now && beganInAlarm(f, s) {
+		s.since = max(s.since, f.alarm.Seen)
+	}
+	backlog := f.memory.Work.Backlog
+	switch {
+	case s.seat != nil || !s.armed:
+	case !f.AutoFor:
+		s.since = max(s.since, backlog)
+	default: // a learnt limit is about the pause alone, but the backlog must be seen twice
+		s.since = max(s.since, backlog-Stamp((s.limit.Duration-time.Minute)/time.Second))
+	}
+	return s
+}
+
+// beganInAlarm reports whether the consumers are probably blocked while they publish. A stall that
+// was plain to see before the alarm may be its cause.
+func beganInAlarm(f *facts, s suspicion) bool {
+	wasPlain := s.onset < f.alarm.Clear && f.alarm.Clear.since(s.onset) >= s.limit.Duration/pauseFactor
+	return s.onset <= f.alarm.Seen && !wasPlain && f.queue.Subscribed != 0
+}
+
+func limitFor(f *facts, h holder) Limit {
+	if !f.AutoFor {
+		return Limit{Duration: f.For}
+	}
+	return f.memory.Pace.limit(h)
+}
+
+func queueHolder(f *facts) holder {
+	q, m := f.queue, f.memory
+	h := holder{celery: slices.ContainsFunc(q.Consumers, isCelery), held: max(q.Held, heldByChannels(q)), pause: m.Work.pause}
+	h.mayBeInTask = !m.Work.loops(f.work.step) && (h.held > 0 || f.work.unseen || worksUnheld(q))
+	if f.Restart && m.Work.pause.Since > m.Tried {
+		h.restarts = m.Tries
+	}
+	return h
+}
+
+func channelHolder(f *facts, of *hold) holder {
+	h := queueHolder(f)
+	h.mayBeInTask = !of.loops(of.last)
+	h.pause = pause{} // what one channel does together with others is not known
+	h.restarts = 0
+	if f.Restart && of.Born > f.memory.Tried {
+		h.restarts = f.memory.Tries
+	}
+	return h
+}
+
+// worksUnheld reports whether somebody can be at work on a message that the broker has let go:
+// with auto-ack, or as a poller between its runs.
+func worksUnheld(q reading.Queue) bool {
+	if slices.ContainsFunc(q.Consumers, func(c reading.Consumer) bool { return c.AutoAck }) {
+		return true
+	}
+	return q.Counters != nil && (q.Counters.AutoAcked > 0 || q.Counters.Acked > 0 && 2*q.Counters.Fetched > q.Counters.Delivered)
+}
+
+// healthy reports whether the restarts so far have helped: the queue has been well for long enough.
+func healthy(f *facts, s stall) bool {
+	wellUntil := f.now
+	for _, suspect := range s.suspicions {
+		wellUntil = min(wellUntil, suspect.onset)
+	}
+	healed := f.memory.Healed
+	return !s.holds() && healed >= f.memory.Tried && met(wellUntil.since(healed), journal.HealthyFor)
+}
+
+// notHelping gives the reason for not_helping, if it holds.
+func notHelping(f *facts, s stall) string {
+	m := f.memory
+	if !f.Restart || m.Tries < triesBeforeNotHelping || healthy(f, s) {
+		return ""
+	}
+	standsAgain := slices.ContainsFunc(s.suspicions, func(s suspicion) bool { return s.armed && f.now.since(s.since) >= 5*f.For })
+	tries := text.Count(m.Tries, "restart")
+	switch {
+	case len(s.due) > 0 || standsAgain:
+		return fmt.Sprintf("%s did not help; %s still waiting", tries, text.Count(waiting(f), "message"))
+	case m.Open.firing(journal.NotHelping):
+		return fmt.Sprintf("%s did not help, and the queue has not been healthy for %s yet", tries, text.Duration(journal.HealthyFor))
+	}
+	return ""
+}
+
+func (s stall) reason(f *facts) string {
+	parts := []string{text.Count(waiting(f), "message")}
+	restarted := f.lastRestart()
+	switch {
+	case len(s.due) > 0:
+		parts = append(parts, describe(f, s.due)+s.blame.note)
+	case f.Restart && restarted >= f.memory.Open.find(journal.Stalled, "").Since:
+		parts = append(parts, "no recovery "+text.About(f.now.since(restarted))+" after the restart")
+	default:
+		parts = append(parts, "no recovery yet")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// next is the armed suspicion that will run out first.
+func (s stall) next(now Stamp) (next suspicion, found bool) {
+	for _, suspect := range s.suspicions {
+		if suspect.armed && (!found || suspect.left(now) < next.left(now)) {
+			next, found = suspect, true
+		}
+	}
+	return next, found
+}
+
+// action says why nothing is restarted yet. Plan has the last word on a stall that is due.
+func (s stall) action(f *facts) string {
+	next, waits := s.next(f.now)
+	switch {
+	case len(s.due) > 0:
+		return ""
+	case f.work.unseen && f.work.backlog:
+		return "restart nothing, since a hang cannot be told from work"
+	case !waits:
+		return ""
+	case next.ranOut(f.now):
+		return "nothing yet: it waits for one more reading"
+	case f.work.worked && next.hold == nil && next.seat == nil:
+		return "nothing while the consumer works"
+	}
+	return "nothing yet: it waits " + text.About(next.left(f.now)) + " more for progress"
+}
+
+func backlogReason(f *facts, s stall) string {
+	messages := text.Count(waiting(f), "message")
+	i := slices.IndexFunc(s.suspicions, func(s suspicion) bool { return s.hold != nil })
+	switch {
+	case i >= 0 && (f.work.worked || !f.work.waits):
+		return messages + "; " + describeHold(f, s.suspicions[i].hold)
+	case f.work.restNote != "":
+		return messages + "; " + f.work.restNote
+	case !f.work.waits:
+		return "`when` is true, but nothing waits for the consumer"
+	case f.work.worked && untied(f.queue) > 0:
+		return messages + "; some are being done" + untiedNote(f.queue)
+	case f.work.worked:
+		return messages + ", and the consumer is working"
+	case f.work.unseen:
+		return messages + "; " + unseenNote(f)
+	}
+	own := s.suspicions[0]
+	stands := text.About(f.now.since(own.onset))
+	if f.memory.Race.Since != 0 {
+		return fmt.Sprintf("%s, last progress %s ago%s", messages, stands, untiedNote(f.queue))
+	}
+	return fmt.Sprintf("%s for %s; a stall takes %s without progress%s", messages, stands, text.About(own.limit.Duration), own.limit.because())
+}
+
+// because explains a learnt limit that is longer than the least.
+func (l Limit) because() string {
+	if l.Why == "" || l.Duration == quickLimit {
+		return ""
+	}
+	return " (" + l.Why + ")"
 }

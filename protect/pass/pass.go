@@ -41,12 +41,10 @@ func Run(ctx context.Context, file *rules.File) (*Result, error) {
 		return nil, err
 	}
 	defer s.unlock()
-	brokers := newBrokers(file)
-	defer brokers.close()
 
-	snapshots := brokers.readAll(ctx, &s.Memory)
+	readings := Read(ctx, file, decide.WantsOf(file, &s.Memory, time.Now()))
 	lastPass, now := s.LastPass, time.Now()
-	outcome := decide.Pass(file, &s.Memory, snapshots, now)
+	outcome := decide.Pass(file, &s.Memory, readings, now)
 	s.Outbox.Add(file.Notifiers, outcome.Alerts, outcome.Open, lastPass, now)
 	s.Unlogged = append(s.Unlogged, outcome.Events...)
 	restarts, err := s.saveAndRestart(restartCtx, outcome.Restarts)
@@ -63,10 +61,9 @@ func DryRun(ctx context.Context, file *rules.File) (*Result, error) {
 	if damaged != nil && !errors.Is(damaged, state.ErrDamaged) {
 		return nil, damaged
 	}
-	brokers := newBrokers(file)
-	defer brokers.close()
-	snapshots, now := brokers.readAll(ctx, &s.Memory), time.Now()
-	outcome := decide.Pass(file, &s.Memory, snapshots, now)
+	readings := Read(ctx, file, decide.WantsOf(file, &s.Memory, time.Now()))
+	now := time.Now()
+	outcome := decide.Pass(file, &s.Memory, readings, now)
 	var planned []journal.Notice
 	for _, restart := range outcome.Restarts {
 		restart.Notice.Event.Event = journal.WouldRestart

@@ -114,7 +114,7 @@ func tryServers(ctx context.Context, file *rules.File, reports []*decide.Report,
 	}
 	progress("logging in to " + text.Count(len(servers), "server"))
 	shown := time.Now()
-	checks := remote.Probe(ctx, sshConfig(file), jobs, func(done int) {
+	checks := remote.Probe(ctx, SSHConfig(file), jobs, func(done int) {
 		if time.Since(shown) > 100*time.Millisecond {
 			progress(fmt.Sprintf("checked %d of %d programs on %s", done, len(jobs), text.Count(len(servers), "server")))
 			shown = time.Now()
@@ -144,7 +144,7 @@ func programJobs(file *rules.File, reports []*decide.Report) (jobs []remote.Job,
 		for _, p := range file.Programs(report.Watch) {
 			if id := file.Identity(p); !seen[id] {
 				seen[id] = true
-				jobs = append(jobs, jobOf(p))
+				jobs = append(jobs, JobOf(p))
 				lines = append(lines, report.Line)
 			}
 		}

@@ -8,23 +8,24 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"protect/protect/decide"
 	"protect/protect/journal"
 	"protect/protect/rabbit"
+	"protect/protect/reading"
 	"protect/protect/rules"
 	"protect/protect/text"
 )
 
 // QueueNames lists the queues in places, on the brokers of file.
 func QueueNames(ctx context.Context, file *rules.File, places []rules.Place) (ids []rules.ID, err error) {
-	brokers := newBrokers(file)
-	defer brokers.close()
 	for _, place := range places {
 		var queues map[string]rabbit.Object
-		client, err := brokers.client(place.Broker)
+		client, err := rabbit.Open(file.Brokers[place.Broker])
 		if err == nil {
-			queues, err = client.Queues(ctx, place.Vhost, []string{"name"})
+			queues, err = client.Names(ctx, place.Vhost)
+			client.Close()
 		}
 		if err != nil {
 			return nil, fmt.Errorf("broker %s: %w", place.Broker, err)
@@ -37,21 +38,19 @@ func QueueNames(ctx context.Context, file *rules.File, places []rules.Place) (id
 }
 
 // tryBrokers reads what a pass would, and the names of all other queues there too.
-func tryBrokers(ctx context.Context, file *rules.File) (decide.Snapshots, []Trial) {
-	all, used := demandsOf(file), map[string]bool{}
-	for place, d := range all {
-		d.list, used[place.Broker] = true, true
+func tryBrokers(ctx context.Context, file *rules.File) (decide.Readings, []Trial) {
+	wants, used := decide.WantsOf(file, &decide.Memory{}, time.Now()), map[string]bool{}
+	for place, want := range wants {
+		want.Others = true
+		used[place.Broker] = true
 	}
 	for name, broker := range file.Brokers {
 		if !used[name] && broker.Line > 0 {
-			d := all.of(rules.Place{Broker: name, Vhost: broker.Vhost})
-			d.always.AsUpstream()
-			d.want("")
+			nothing := func(string) (reading.Need, bool) { return reading.Need{}, false }
+			wants[rules.Place{Broker: name, Vhost: broker.Vhost}] = &reading.Want{Others: true, Need: nothing}
 		}
 	}
-	brokers := newBrokers(file)
-	defer brokers.close()
-	snapshots := brokers.read(ctx, all)
+	snapshots := Read(ctx, file, wants)
 	var trials []Trial
 	asked := map[string]bool{}
 	for _, place := range slices.SortedFunc(maps.Keys(snapshots), rules.Place.Compare) {
@@ -59,14 +58,19 @@ func tryBrokers(ctx context.Context, file *rules.File) (decide.Snapshots, []Tria
 		trials = append(trials, trial("broker."+place.Broker, s.Err, text.Count(len(s.Queues), "queue")+" in vhost "+place.Vhost))
 		if s.Err == nil && !asked[place.Broker] {
 			asked[place.Broker] = true
-			trials = append(trials, shortcomings(ctx, file.Brokers[place.Broker], brokers.clients[place.Broker])...)
+			trials = append(trials, shortcomings(ctx, file.Brokers[place.Broker])...)
 		}
 	}
 	return snapshots, trials
 }
 
 // shortcomings finds what a pass can work without, at a cost.
-func shortcomings(ctx context.Context, broker *rules.Broker, client *rabbit.Client) (trials []Trial) {
+func shortcomings(ctx context.Context, broker *rules.Broker) (trials []Trial) {
+	client, err := rabbit.Open(broker)
+	if err != nil {
+		return nil // the reading has said so
+	}
+	defer client.Close()
 	doubt := func(text string) {
 		trials = append(trials, Trial{Grade: Doubted, Subject: "broker." + broker.Name, Text: text})
 	}
@@ -96,7 +100,7 @@ func shortcomings(ctx context.Context, broker *rules.Broker, client *rabbit.Clie
 }
 
 // tryQueues holds the rules against the queues that exist, where the broker could be read.
-func tryQueues(file *rules.File, snapshots decide.Snapshots, reports []*decide.Report) (trials []Trial) {
+func tryQueues(file *rules.File, snapshots decide.Readings, reports []*decide.Report) (trials []Trial) {
 	var missing, unknown, idle, uncovered []string
 	name := func(id rules.ID) string {
 		if len(snapshots) > 1 {

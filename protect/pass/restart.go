@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"protect/protect/decide"
@@ -14,7 +15,8 @@ import (
 	"protect/protect/text"
 )
 
-func sshConfig(file *rules.File) remote.Config {
+// SSHConfig is how the rules say that servers are reached.
+func SSHConfig(file *rules.File) remote.Config {
 	ssh := file.SSH
 	return remote.Config{
 		User: ssh.User, Key: ssh.Key, KnownHosts: ssh.KnownHosts, ConfigFile: ssh.ConfigFile,
@@ -22,15 +24,28 @@ func sshConfig(file *rules.File) remote.Config {
 	}
 }
 
-func jobOf(p rules.Program) remote.Job {
+// JobOf is what restarts a program.
+func JobOf(p rules.Program) remote.Job {
 	return remote.Job{Server: p.Server, Path: p.Path, Script: p.Script, Args: p.Args, Command: p.Command, Timeout: p.Timeout}
+}
+
+func jobFor(restart decide.Restart) remote.Job {
+	job := JobOf(restart.Program)
+	job.Unless = restart.Unless
+	job.Env = []string{
+		"PROTECT_QUEUE=" + restart.Notice.Queue,
+		"PROTECT_VHOST=" + restart.Notice.Vhost,
+		"PROTECT_REASON=" + restart.Notice.Reason,
+		"PROTECT_PEERS=" + strings.Join(restart.Peers, " "),
+	}
+	return job
 }
 
 // saveAndRestart runs nothing until the attempts are on disk. Its error is that of the save.
 func (s *store) saveAndRestart(ctx context.Context, restarts []decide.Restart) ([]journal.Notice, error) {
 	before, jobs := len(s.Unlogged), make([]remote.Job, len(restarts))
 	for i, restart := range restarts {
-		jobs[i] = jobOf(restart.Program)
+		jobs[i] = jobFor(restart)
 		ifKilled := restart.Notice.Event
 		ifKilled.Reason += "; protect was stopped before it knew whether the script ran"
 		s.Unlogged = append(s.Unlogged, ifKilled)
@@ -38,20 +53,42 @@ func (s *store) saveAndRestart(ctx context.Context, restarts []decide.Restart) (
 	if err := s.save(); err != nil || len(jobs) == 0 {
 		return nil, err
 	}
-	notices, redact := make([]journal.Notice, len(restarts)), s.file.Redactor()
-	for i, result := range remote.Run(ctx, sshConfig(s.file), jobs) {
-		n := restarts[i].Notice
-		switch n.Output = redact(result.Output); {
-		case result.Err != nil:
-			n.Event.Event = journal.RestartFailed
-			n.Reason += "; " + redact(text.OneLine(result.Err))
-		case result.Running:
-			n.Reason += "; the script had not ended when the wait did, and is left running"
+	redact := s.file.Redactor()
+	notices, results := make([]journal.Notice, len(jobs)), make([]decide.Result, len(jobs))
+	for i, ran := range remote.Run(ctx, SSHConfig(s.file), jobs) {
+		results[i] = decide.Result{Running: ran.Handle}
+		notice := restarts[i].Notice
+		notice.Output = redact(ran.Output)
+		switch {
+		case ran.Err != nil:
+			results[i] = decide.Result{Failure: causeOf(ran.Err), Problem: redact(text.OneLine(ran.Err))}
+			notice.Event.Event = journal.RestartFailed
+			notice.Cause = results[i].Failure
+			notice.Reason += "; " + results[i].Problem
+		case ran.Running:
+			notice.Reason += "; the script had not ended when the wait did, and is left running"
 		}
-		notices[i], s.Unlogged[before+i] = n, n.Event
+		notices[i] = notice
+		s.Unlogged[before+i] = notice.Event
 	}
-	s.Outbox.Add(s.file.Notifiers, notices, nil, s.LastPass, s.Wall)
+	var news []journal.Notice
+	for i, isNews := range s.Record(restarts, results) {
+		if isNews {
+			news = append(news, notices[i])
+		}
+	}
+	s.Outbox.Add(s.file.Notifiers, news, nil, s.LastPass, s.Wall)
 	return notices, nil
+}
+
+func causeOf(err error) journal.Cause {
+	switch {
+	case errors.Is(err, remote.ErrUnreachable):
+		return journal.Unreachable
+	case errors.Is(err, remote.ErrStillRunning):
+		return journal.StillRunning
+	}
+	return journal.ScriptFailed
 }
 
 func failureOf(restarts []journal.Notice) error {

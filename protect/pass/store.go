@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	stateVersion = 1
+	stateVersion = 2
 	maxUnlogged  = 1000 // events kept while the log cannot be written
 )
 

@@ -27,7 +27,7 @@ type Rule struct {
 	Args           []string
 	Command        string // or this
 	When           *expr.Expr
-	Progress       *expr.Expr
+	Progress       *expr.Expr    // nil is the built-in test
 	For            time.Duration // with AutoFor, what alerts and `unknown` wait for
 	AutoFor        bool          // the time to a stall is learnt
 	Cooldown       time.Duration
@@ -69,31 +69,22 @@ type setting struct {
 	apply func(*Rule)
 }
 
-var builtInExprs = sync.OnceValues(func() (when, progress *expr.Expr) {
-	return expr.MustCompile(".messages > 10"),
-		expr.MustCompile(".message_stats | .ack + .deliver_no_ack + .get_no_ack // 0")
-})
+// DefaultBacklog is the depth above which the built-in `when` is true.
+const DefaultBacklog = 10
+
+var builtInWhen = sync.OnceValue(func() *expr.Expr { return expr.MustCompile(fmt.Sprint(".messages > ", DefaultBacklog)) })
 
 func builtIn() *Rule {
 	r := &Rule{
 		Args: []string{"restart"}, For: autoFor, AutoFor: true, Cooldown: 2 * time.Minute, Restart: true,
 		RestartTimeout: 30 * time.Second, LaggingAfter: 15 * time.Minute, ForwardWithin: 2 * time.Minute, Enabled: true,
 	}
-	r.When, r.Progress = builtInExprs()
+	r.When = builtInWhen()
 	return r
 }
 
 // DefaultWhen reports whether `when` is the built-in one, even if the file spells it out.
-func (r *Rule) DefaultWhen() bool {
-	when, _ := builtInExprs()
-	return r.When.Canonical == when.Canonical
-}
-
-// DefaultProgress is DefaultWhen for `progress`.
-func (r *Rule) DefaultProgress() bool {
-	_, progress := builtInExprs()
-	return r.Progress == nil || r.Progress.Canonical == progress.Canonical
-}
+func (r *Rule) DefaultWhen() bool { return r.When.Canonical == builtInWhen().Canonical }
 
 // WatchesSilence reports whether silent_after is on, written or learnt.
 func (r *Rule) WatchesSilence() bool { return r.SilentAfter > 0 || r.AutoSilence }

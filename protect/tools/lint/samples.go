@@ -62,6 +62,6 @@ func try(e rules.Expression, queue map[string]any) error {
 		_, err := e.Bool(queue, sampleTime)
 		return err
 	}
-	_, err := decide.Number(e.Expr, decide.Queue{JSON: queue}, sampleTime)
+	_, err := decide.Number(e.Expr, queue, sampleTime)
 	return err
 }

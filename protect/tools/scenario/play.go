@@ -2,9 +2,7 @@ package scenario
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -54,7 +52,7 @@ func (p *Player) Play(s *Scenario) *Failure {
 	for _, step := range s.steps {
 		got := actual{verdict: unwatched, reason: "no enabled rule covers the queue"}
 		if w.Rule != nil {
-			got = observe(w.ID, decide.Pass(file, memory, step.snapshots(w), start.Add(step.at)))
+			got = observe(w.ID, decide.Pass(file, memory, step.readings(w), start.Add(step.at)))
 		}
 		if lines := step.compare(got); lines != nil {
 			if w.Rule != nil {
@@ -96,52 +94,6 @@ func (p *Player) around(w rules.Watch) *rules.File {
 		}
 	}
 	return p.file.With(kept...)
-}
-
-func (s step) snapshots(w rules.Watch) decide.Snapshots {
-	all := decide.Snapshots{}
-	show := func(id rules.ID, given object, consumers []decide.Consumer) {
-		if all[id.Place] == nil {
-			all[id.Place] = &decide.Snapshot{Queues: map[string]decide.Queue{}}
-		}
-		if given != nil {
-			all[id.Place].Queues[id.Name] = decide.Queue{JSON: complete(id, given, consumers), Consumers: consumers}
-		}
-	}
-	consumers := slices.Clone(s.consumers)
-	for i, c := range consumers {
-		consumers[i].Channel = fmt.Sprint(i, c.Peer)
-		consumers[i].Servers = slices.DeleteFunc(slices.Clone(w.Servers), func(server string) bool { return !rules.IsServer(c.Peer, server) })
-	}
-	if w.Upstream.Name != "" {
-		show(w.Upstream, s.upstream, nil)
-	}
-	show(w.ID, s.queue, consumers)
-	if s.down {
-		all[w.Place] = &decide.Snapshot{Err: errors.New("it is down")}
-	}
-	return all
-}
-
-// complete adds the fields that a broker would show, and that follow from those given.
-func complete(id rules.ID, given object, consumers []decide.Consumer) object {
-	queue := object{"name": id.Name, "vhost": id.Vhost, "type": "classic", "state": "running", "durable": true}
-	if depth, known := given["messages"].(float64); known {
-		held, _ := given["messages_unacknowledged"].(float64)
-		if ready, ok := given["messages_ready"].(float64); ok {
-			held = depth - ready
-		} else if held == 0 {
-			for _, c := range consumers {
-				held += float64(c.Held)
-			}
-		}
-		queue["messages_unacknowledged"], queue["messages_ready"], queue["consumers"] = held, max(0, depth-held), 1.0
-		if consumers != nil {
-			queue["consumers"] = float64(len(consumers))
-		}
-	}
-	maps.Copy(queue, given)
-	return queue
 }
 
 type actual struct {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"protect/protect/decide"
 	"protect/protect/journal"
 	"protect/protect/rules"
 	"protect/protect/rules/expr"
@@ -39,7 +38,7 @@ type step struct {
 	line            int
 	at              time.Duration
 	queue, upstream object // nil does not exist
-	consumers       []decide.Consumer
+	consumers       []consumer
 	down            bool
 
 	verdict, reason, runs string
@@ -132,12 +131,16 @@ func readStep(v tomlfile.Value, last step) step {
 	return s
 }
 
-func readConsumer(v tomlfile.Value) decide.Consumer {
-	c := decide.Consumer{Visible: true, Alone: true}
+func readConsumer(v tomlfile.Value) (c consumer) {
+	count := func(v tomlfile.Value) int64 { return int64(v.Int(0)) }
 	v.Read(tomlfile.Fields{
-		"server": tomlfile.Into(&c.Peer, tomlfile.Value.Text),
-		"held":   func(v tomlfile.Value) { c.Held = int64(v.Int(0)) },
-		"acks":   func(v tomlfile.Value) { c.Acks = int64(v.Int(0)) },
+		"server":       tomlfile.Into(&c.server, tomlfile.Value.Text),
+		"held":         tomlfile.Into(&c.held, count),
+		"acks":         tomlfile.Into(&c.acks, count),
+		"rejects":      tomlfile.Into(&c.rejects, count),
+		"redeliveries": tomlfile.Into(&c.redeliveries, count),
+		"client":       tomlfile.Into(&c.client, tomlfile.Value.Text),
+		"channel":      tomlfile.Into(&c.channel, tomlfile.Value.Text),
 	})
 	return c
 }

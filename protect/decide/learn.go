@@ -1,0 +1,202 @@
+package decide
+
+import (
+	"time"
+
+	"protect/protect/reading"
+)
+
+// A queue is quick once it has done quickRun messages, in minutes one after the other in each of
+// which it did quickTimes what it held.
+const (
+	quickTimes = 5
+	quickRun   = 10
+)
+
+// timing is what learning must remember from one reading to the next.
+type timing struct {
+	Run    int64 // done in the quick minutes before this one
+	minute minute
+	pause  pause
+}
+
+// minute adds up readings that are less than a minute apart.
+type minute struct{ Seconds, Done, Held int64 }
+
+// pause is a stretch in which messages wait and nothing is done.
+type pause struct {
+	Since    Stamp
+	Lead     int64 // done in the minute before it
+	FromIdle bool
+	Whole    bool // its beginning was seen
+}
+
+func (t *timing) code(c *codec) {
+	c.stamp(&t.pause.Since)
+	c.int(&t.pause.Lead)
+	c.flags(&t.pause.FromIdle, &t.pause.Whole)
+	c.int(&t.minute.Seconds)
+	c.int(&t.minute.Done)
+	c.int(&t.minute.Held)
+}
+
+// interval is the time between two readings, as learning sees it.
+type interval struct {
+	step
+	end      Stamp
+	elapsed  time.Duration
+	inHand   int64 // the most that those who worked held at either end
+	waits    bool  // at its end
+	backlog  bool
+	from     Stamp // a pause counts from here at the earliest
+	teaches  bool  // a pause that ends in it says something of the consumers
+	deserted bool  // a steady consumer is gone, so a pause with nothing held is a fault
+}
+
+// observePace learns from the last interval, and from the broker's samples if they were read.
+func (r *round) observePace(f *facts, comparable bool, channels channelNews) {
+	m, w := f.memory, f.work
+	m.Pace.age(r.now)
+	in := interval{
+		step: w.step, end: r.now, elapsed: w.elapsed, waits: w.waits && !w.unseen, backlog: m.Work.Backlog != 0,
+		inHand:   max(w.heldBefore, f.queue.Held) - channels.idleHeld,
+		from:     max(m.Fresh, f.alarm.Seen),
+		teaches:  m.Outage == 0 && m.Released == 0,
+		deserted: f.work.wasDeserted,
+	}
+	if f.Restart {
+		in.from = max(in.from, f.lastRestart())
+	}
+	switch {
+	case comparable:
+		m.Pace.learn(&m.Work.timing, in)
+		for _, since := range channels.pausesEnded {
+			m.Pace.notePause(in.pauseFrom(since), in)
+		}
+	case in.waits:
+		m.Work.timing = timing{pause: pause{Since: r.now, FromIdle: true, Whole: r.before != 0 && m.Depth == 0 && !w.reset}}
+	default:
+		m.Work.timing = timing{}
+	}
+	if f.queue.Past != nil && !hasUncounted(f.queue) {
+		m.Pace.study(f, &m.Work.pause)
+	}
+	m.Pace.forgetIfBlank(w.waits)
+}
+
+func (p *pace) learn(t *timing, in interval) {
+	lead := p.noteSpeed(t, in)
+	// What was held comes back when a consumer is replaced, so that pause did not end by itself.
+	replaced := in.redelivered > 0 && in.redelivered >= in.heldBefore
+	if in.done > 0 && t.pause.Since != 0 && !replaced {
+		p.noteWork(t.pause, in)
+	}
+	switch {
+	case !in.waits:
+		t.pause = pause{}
+	case replaced || t.pause.Since == 0:
+		t.pause = pause{Since: in.end, Lead: lead, FromIdle: true, Whole: true}
+	case in.done > 0:
+		t.pause = pause{Since: in.end, Lead: lead, Whole: true}
+	}
+}
+
+// noteSpeed returns how much was done in the latest minute.
+func (p *pace) noteSpeed(t *timing, in interval) (done int64) {
+	m := &t.minute
+	m.Seconds += int64(in.elapsed / time.Second)
+	m.Done += in.done
+	m.Held = max(m.Held, in.inHand)
+	done = m.Done
+	perMinute := done * 60 / max(60, m.Seconds-2)
+	quick := perMinute > 0 && perMinute >= quickTimes*m.Held
+	p.New.Peak = max(p.New.Peak, perMinute)
+	p.New.Quick = p.New.Quick || quick && t.Run+done >= quickRun
+	if met(time.Duration(m.Seconds)*time.Second, time.Minute) {
+		*m = minute{}
+		if t.Run = min(t.Run+done, quickRun); !quick {
+			t.Run = 0
+		}
+	}
+	return done
+}
+
+// pauseFrom is the length of a pause that ended in the interval. If much was done in a long
+// interval, it may have ended early in it.
+func (in interval) pauseFrom(since Stamp) time.Duration {
+	length := in.end.since(max(since, in.from))
+	if in.elapsed > shortestPause && in.done > in.heldBefore {
+		length -= in.elapsed
+	}
+	return length
+}
+
+// noteWork learns from a pause, however short, that work has ended.
+func (p *pace) noteWork(ended pause, in interval) {
+	length := in.pauseFrom(ended.Since)
+	if !in.teaches || length > longestLimit {
+		return
+	}
+	before := p.known()
+	if in.heldBefore == 0 && length >= shortestPause {
+		// Nobody was at work. Once is a consumer that died and was started by hand; again, it is a timetable.
+		p.New.Absent = p.New.Absent || !in.deserted
+		if in.deserted || !before.Absent {
+			return
+		}
+	}
+	p.notePause(length, in)
+	if !ended.Whole || length <= 0 {
+		return
+	}
+	p.New.Lead = max(p.New.Lead, ended.Lead)
+	p.New.FromIdle = p.New.FromIdle || ended.FromIdle
+
+	// A whole task has been seen after half an hour, when all that was held is done, or when the
+	// same long pause comes again.
+	watched := int64(sure * length / unknownLimit)
+	if in.backlog && in.heldBefore > 0 {
+		watched = max(watched, sure*in.done/in.heldBefore)
+	}
+	if length >= 2*quickLimit && (length-before.longestPause()).Abs() <= length/4 {
+		watched = sure
+	}
+	p.New.Sure = min(sure, p.New.Sure+watched)
+}
+
+func (p *pace) notePause(length time.Duration, in interval) {
+	if in.teaches && length >= shortestPause && length <= longestLimit {
+		p.New.Pause = max(p.New.Pause, int64(length/time.Second))
+	}
+}
+
+// study learns from the broker's samples of the last hour. They show how quick a queue is that is
+// usually empty. Their pauses count only from before the first pass: of later ones, the passes know more.
+func (p *pace) study(f *facts, current *pause) {
+	const offset = Stamp(2 * time.Hour / time.Second) // the samples may be older than the clock
+	var history effort
+	var t timing
+	moments := append(f.queue.Past[:len(f.queue.Past):len(f.queue.Past)], reading.Moment{Queue: f.queue})
+	for i, moment := range moments {
+		if moment.Counters == nil {
+			return
+		}
+		next := countOf(*moment.Counters, moment.Held)
+		if i == 0 {
+			history.count = next
+			continue
+		}
+		elapsed := moments[i-1].Age - moment.Age
+		s := history.advance(next, elapsed)
+		end := f.now - Stamp(moment.Age/time.Second)
+		p.learn(&t, interval{
+			step: s, end: end + offset, elapsed: elapsed, inHand: max(s.heldBefore, moment.Held),
+			waits: moment.Waiting() > 0 && !(allCelery(f.queue) && moment.Ready == 0), backlog: moment.Ready > 0,
+			teaches: p.Sampled == 0 && end <= 1,
+		})
+	}
+	if t.pause.Since != 0 && current.FromIdle {
+		current.Lead = max(current.Lead, t.pause.Lead)
+	}
+	p.Sampled = f.now
+}

@@ -1,0 +1,256 @@
+package decide
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"protect/protect/journal"
+	"protect/protect/reading"
+	"protect/protect/rules"
+)
+
+// A reading from another series of counters is passed over while the last is this recent, so that
+// a source that fails now and then hides no hang.
+const seriesKeptFor = 150 * time.Second
+
+// work is the history of what a queue's consumers do together.
+type work struct {
+	effort
+	Read    Stamp // when the numbers were read; zero if there are none to compare with
+	Series  int64
+	Worked  Stamp // when work was last seen
+	Backlog Stamp // `when` has held since
+	Missed  bool  // a reading has failed since Read
+	Unseen  bool  // at Read, work could not be seen
+	timing
+}
+
+func (w *work) code(c *codec) {
+	c.stamp(&w.Read)
+	c.stamp(&w.Worked)
+	c.int(&w.Series)
+	c.int(&w.Run)
+	c.flags(&w.HasOwn, &w.Missed, &w.Unseen)
+	w.effort.code(c)
+	c.stamp(&w.Backlog)
+	w.timing.code(c)
+}
+
+func (w work) MarshalText() ([]byte, error)     { return pack(w.code) }
+func (w *work) UnmarshalText(text []byte) error { return unpack(text, w.code) }
+
+// miss notes a failed reading. The clocks run on: counters that are the same afterwards prove
+// that nothing happened.
+func (w *work) miss() { w.Missed = w.Read != 0 }
+
+// workFacts is what one reading shows of a queue's work.
+type workFacts struct {
+	err      error  // of `when` or `progress`; nothing else is then known
+	edited   bool   // the rule was
+	backlog  bool   // `when` holds
+	waits    bool   // the consumers have something to do
+	restNote string // why they have not, although there are messages
+
+	step
+	elapsed   time.Duration
+	worked    bool
+	unseen    bool // no counter would show their work
+	undecided bool // this reading cannot make a restart due
+	gained    bool // on a backlog
+
+	wasDeserted bool // a steady consumer was gone at the last reading
+	gaveUp      bool // one has been gone so long that it is no longer expected
+}
+
+// observeWork brings up to date all that stalled, lagging and backlog are judged by.
+func (r *round) observeWork(f *facts) {
+	m, w := f.memory, &f.work
+	w.edited = m.noteEdits(f.Rule, r.now)
+	next, err := r.readWork(f)
+	if err != nil {
+		w.err = err
+		m.Work.miss()
+		return
+	}
+	if f.queue.Messages > 0 || w.waits || m.Depth > 0 || len(m.Open) > 0 || m.Tries > 0 || m.Roll.mayChange(f.queue) {
+		f.restarted = r.restartTimes(f.Watch)
+	}
+	w.wasDeserted = len(m.Roll.vanished()) > 0
+	w.gaveUp = m.Roll.call(f)
+	w.elapsed = r.now.since(m.Work.Read)
+	series := seriesOf(f.queue)
+	if w.waits && m.Work.Still != 0 && series != m.Work.Series && w.elapsed < seriesKeptFor {
+		w.undecided = true
+		return
+	}
+	w.undecided = w.undecided || m.Work.Missed && w.elapsed > f.For+f.For/4 // consumers need time to reconnect
+
+	comparable := m.Work.Read != 0 && series == m.Work.Series && !w.edited
+	if comparable {
+		w.step = m.Work.advance(next, w.elapsed)
+	} else {
+		m.Work.count = next
+	}
+	if w.reset || w.waits && m.Work.Read != 0 && series != m.Work.Series || m.Work.Unseen && !w.unseen {
+		m.restartClocks(r.now)
+	}
+	comparable = comparable && !w.reset
+	channels := r.observeHolds(f, comparable)
+	w.done += channels.uncounted
+	depthFell := comparable && f.queue.Waiting() < m.Depth
+	w.worked = w.done > 0 || channels.busyElsewhere || depthFell && (w.unseen || hasUncounted(f.queue))
+
+	r.observePace(f, comparable, channels)
+	observeRace(f, r.before)
+	m.keepWork(f, series)
+}
+
+// readWork finds out whether the consumers have anything to do, and reads the numbers of their work.
+func (r *round) readWork(f *facts) (next count, err error) {
+	q, w := f.queue, &f.work
+	when := r.evaluateWhen(f)
+	f.values = append(f.values, when)
+	if q.Counters != nil {
+		next = countOf(*q.Counters, q.Held)
+	}
+	if f.Progress != nil {
+		progress := rules.Expression{Key: "progress", Number: true, Expr: f.Progress}
+		if err = r.checkFields(f, progress); q.Messages > 0 || r.alone {
+			value := r.evaluate(f, progress)
+			f.values = append(f.values, value)
+			next.Own, next.HasOwn = value.Amount, true
+			if q.Messages > 0 {
+				err = value.Err
+			}
+		}
+	}
+	w.backlog = when.Truth
+	w.waits = waiting(f) > 0 || w.backlog && q.Subscribed == 0
+	switch {
+	case w.waits && isDelayQueue(f):
+		w.backlog, w.waits = false, false
+		w.restNote = "this is a delay queue, which has no consumer by design"
+	case w.waits && q.Ready == 0 && allCelery(q):
+		w.waits = false
+		w.restNote = "Celery holds them and has room for more, so they may be due later"
+	}
+	countersMatter := f.Progress == nil || readsOnlyCounters(f.Progress)
+	w.unseen = w.waits && countersMatter && q.Subscribed != 0 && (q.Counters == nil || slices.ContainsFunc(q.Consumers, isInvisible))
+	return next, cmp.Or(when.Err, err)
+}
+
+// waiting counts the messages that a consumer could take or holds. A stream keeps what was read,
+// so only the rule can say what progress on one is.
+func waiting(f *facts) int64 {
+	if f.queue.Stream && f.Progress == nil {
+		return 0
+	}
+	return f.queue.Waiting()
+}
+
+// evaluateWhen asks whether the messages that wait are a backlog. `.messages` also counts dead
+// letters and a stream's history, so `when` must hold without those too.
+func (r *round) evaluateWhen(f *facts) Value {
+	e := rules.Expression{Key: "when", Expr: f.When}
+	var v Value
+	var withoutOthers bool
+	if f.DefaultWhen() { // the usual case needs no JSON
+		v = Value{Expression: e, Truth: f.queue.Messages > rules.DefaultBacklog}
+		withoutOthers = waiting(f) > rules.DefaultBacklog
+	} else if v = r.evaluate(f, e); v.Truth && waiting(f) < f.queue.Messages {
+		queue := maps.Clone(f.queue.JSON)
+		queue["messages"] = float64(waiting(f))
+		withoutOthers, _ = e.Bool(queue, r.wall)
+	}
+	if v.Truth && waiting(f) < f.queue.Messages && !withoutOthers {
+		v.Truth = false
+		v.Note = "only messages that wait for a consumer count; dead letters and a stream's history do not"
+	}
+	return v
+}
+
+// isDelayQueue reports whether a queue that no rule names only keeps messages until they expire.
+// Without a TTL of its own, it must show that messages leave by themselves.
+func isDelayQueue(f *facts) bool {
+	q := f.queue
+	if f.Match == "" || q.Traits == nil || !q.Traits.DeadLetters || q.Subscribed > 0 || f.memory.Roll.Ever {
+		return false
+	}
+	counters := cmp.Or(q.Counters, &reading.Counters{})
+	if counters.Acked > 0 || counters.Delivered > counters.Fetched { // a person's look at a message is a fetch
+		return false
+	}
+	return q.Traits.MessageTTL || !q.Traits.MaxLength && counters.Published > q.Messages+q.Messages/4
+}
+
+func isCelery(c reading.Consumer) bool { return c.Client == reading.Celery }
+
+func allCelery(q reading.Queue) bool {
+	isOther := func(c reading.Consumer) bool { return !isCelery(c) }
+	return len(q.Consumers) > 0 && !slices.ContainsFunc(q.Consumers, isOther)
+}
+
+func isInvisible(c reading.Consumer) bool { return c.Uncounted && c.Channel == nil && !c.Standby }
+
+func hasUncounted(q reading.Queue) bool {
+	return slices.ContainsFunc(q.Consumers, func(c reading.Consumer) bool { return c.Uncounted })
+}
+
+func seriesOf(q reading.Queue) int64 {
+	if q.Counters == nil {
+		return -1
+	}
+	return tag(q.Counters.Series)
+}
+
+// keepWork runs the clocks, and keeps this reading for the next.
+func (m *queueMemory) keepWork(f *facts, series int64) {
+	w, history := f.work, &m.Work
+	celeryHasRoom := w.first > 0 && allCelery(f.queue)
+	history.runClock(f.now, w.waits, w.worked || celeryHasRoom)
+	if w.backlog || m.Open.firing(journal.Stalled) {
+		history.Backlog = cmp.Or(history.Backlog, f.now)
+	} else {
+		history.Backlog = 0
+	}
+	if w.worked {
+		history.Worked = f.now
+	}
+	history.Read = f.now
+	history.Series = series
+	history.Missed = false
+	history.Unseen = w.unseen
+	m.Depth = waiting(f)
+	if w.waits || len(m.Holds) > 0 {
+		return
+	}
+	if f.queue.Counters == nil || f.queue.Subscribed <= 0 && history.count == (count{}) {
+		*history = work{}
+	}
+	if len(m.Roll.vanished()) == 0 {
+		m.Fresh = 0
+	}
+}
+
+// noteEdits starts the clocks again when what they timed has changed. The back-off of a trial must
+// not delay the first real restart.
+func (m *queueMemory) noteEdits(r *rules.Rule, now Stamp) (edited bool) {
+	if m.Tries > 0 && m.Trial == r.Restart {
+		m.Tries, m.Tried, m.Trial = 0, 0, false
+		m.restartClocks(now)
+	}
+	current := "" // for the usual rule, which so takes no room
+	if r.Progress != nil {
+		current = fingerprint(4, r.When.Canonical, r.Progress.Canonical)
+	} else if !r.DefaultWhen() {
+		current = fingerprint(4, r.When.Canonical)
+	}
+	if m.Rule == current {
+		return false
+	}
+	m.Rule = current
+	m.restartClocks(now)
+	return true
+}
