@@ -2,19 +2,12 @@ package journal
 
 import "strings"
 
-// How the first release ended the reason of a Resolved when nothing had recovered.
-const (
-	Unwatched   = "no rule watches the queue now"
-	RuleChanged = "the rule has changed"
-	Gone        = "the queue is gone"
-	GoneForGood = "the queue has been gone for a day and is no longer expected"
-)
-
+// firstEndings is how the first release ended the reason of a Resolved when nothing had recovered.
 var firstEndings = map[string]Cause{
-	Unwatched:   NotWatched,
-	RuleChanged: RuleEdited,
-	Gone:        QueueDeleted,
-	GoneForGood: NotExpected,
+	"no rule watches the queue now": NotWatched,
+	"the rule has changed":          RuleEdited,
+	"the queue is gone":             QueueDeleted,
+	"the queue has been gone for a day and is no longer expected": NotExpected,
 }
 
 // withCause gives a line of the first release the cause that its reason tells. Nothing else reads
