@@ -28,7 +28,14 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: more programs need a restart than max_restarts allows
+          summary: protect is holding back restarts; protect status says why
+
+      - alert: ProtectUnprotected
+        expr: protect_alert{event="unprotected"}
+        labels:
+          severity: critical
+        annotations:
+          summary: protect cannot do its job; protect status says why
 
       # Looking back a day names the machine even when its file or its exporter is gone.
       - alert: ProtectStopped

@@ -47,7 +47,21 @@ tests:
         alertname: ProtectRestartsHeld
         exp_alerts:
           - exp_labels: {severity: critical, event: held}
-            exp_annotations: {summary: more programs need a restart than max_restarts allows}
+            exp_annotations: {summary: protect is holding back restarts; protect status says why}
+      - {eval_time: 0m, alertname: ProtectUnprotected}
+
+  - name: passes go on with rules that no longer load, until they are mended
+    interval: 1m
+    input_series:
+      - {series: 'protect_alert{event="unprotected"}', values: 1 stale}
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: ProtectUnprotected
+        exp_alerts:
+          - exp_labels: {severity: critical, event: unprotected}
+            exp_annotations: {summary: protect cannot do its job; protect status says why}
+      - {eval_time: 0m, alertname: ProtectRestartsHeld}
+      - {eval_time: 1m, alertname: ProtectUnprotected}
 
   - name: one watchdog runs, one leaves a stale file, and one loses its file
     interval: 1m

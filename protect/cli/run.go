@@ -17,7 +17,8 @@ func (a *app) runCommand() *cli.Command {
 	return &cli.Command{
 		Name: "run", Usage: "make one pass: read, judge, restart, alert, save",
 		Description: "Meant for cron, every minute. Prints alerts and restarts only, so a quiet minute sends no mail.\n" +
-			"Exits 0 whatever it found, 1 if something failed, 2 for bad rules.",
+			"Exits 0 whatever it found, 1 if something failed, 2 for bad rules.\n" +
+			"If the rules do not load, it goes on with the last that did, and alerts.",
 		Flags:  []cli.Flag{rulesFlag(), toggle("dry-run", "show what a pass would do, and change nothing"), jsonFlag()},
 		Action: a.run,
 	}
@@ -27,15 +28,20 @@ func (a *app) run(c *cli.Context) error {
 	if err := arguments(c, 0, 0); err != nil {
 		return err
 	}
-	file, err := loadRules(c)
+	inForce, err := findInForce(c)
 	if err != nil {
 		return err
 	}
-	dry, do := c.Bool("dry-run"), pass.Run
+	file := inForce.File
+	dry := c.Bool("dry-run")
+	if inForce.Refused != nil || dry { // a file with no rule is an alert, which cron need not mail every minute
+		sayWhichRules(c, inForce)
+	}
+	do := pass.Run
 	if dry {
 		do = pass.DryRun
 	}
-	result, failure := do(c.Context, file)
+	result, failure := do(c.Context, inForce)
 	switch {
 	case result == nil:
 	case c.Bool("json"):
@@ -51,7 +57,14 @@ func (a *app) run(c *cli.Context) error {
 	default:
 		err = a.printLines(eventLines(file, result.Alerts, journal.RestartFailed)...)
 	}
-	return errors.Join(failure, err)
+	err = errors.Join(failure, err)
+	if inForce.Refused == nil {
+		return err
+	}
+	if err != nil {
+		a.printError(err)
+	}
+	return exitCode(2)
 }
 
 func verdicts(result *pass.Result) map[journal.Kind]int {
@@ -63,8 +76,9 @@ func verdicts(result *pass.Result) map[journal.Kind]int {
 }
 
 func summary(result *pass.Result) string {
-	parts, counts := []string{text.Count(len(result.Reports), "queue") + " watched"}, verdicts(result)
-	for _, kind := range journal.Kinds() {
+	parts := []string{text.Count(len(result.Reports), "queue") + " watched"}
+	counts := verdicts(result)
+	for _, kind := range journal.Kinds(journal.IsVerdict) {
 		if counts[kind] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[kind], kind))
 		}

@@ -14,15 +14,17 @@ import (
 	"protect/protect/notify"
 	"protect/protect/pass"
 	"protect/protect/rules"
+	"protect/protect/rules/lastgood"
 	"protect/protect/text"
 )
 
 func (a *app) statusCommand() *cli.Command {
 	return &cli.Command{
 		Name: "status", Usage: "show what is wrong now, what is paused, and when the last pass ran",
-		Description: "Reads only the state, not the broker.",
-		Flags:       []cli.Flag{rulesFlag(), jsonFlag()},
-		Action:      a.status,
+		Description: "Reads only the state, not the broker.\n" +
+			"Exits 0 whatever it found, and 1 if no pass has run in the last 10 minutes.",
+		Flags:  []cli.Flag{rulesFlag(), jsonFlag()},
+		Action: a.status,
 	}
 }
 
@@ -37,39 +39,77 @@ func (a *app) status(c *cli.Context) error {
 	if err := arguments(c, 0, 0); err != nil {
 		return err
 	}
-	file, err := loadRules(c)
+	inForce, err := findInForce(c)
 	if err != nil {
 		return err
 	}
-	state, err := pass.ReadState(file)
+	sayWhichRules(c, inForce)
+	s, err := readStatus(inForce.File)
 	if err != nil {
 		return err
 	}
 	now := time.Now()
-	s := status{Findings: state.Open(), Pauses: state.Paused(now), Pending: notify.Pending(&state.Outbox)}
+	if c.Bool("json") {
+		err = a.printJSON(s)
+	} else {
+		err = a.printLines(s.lines(inForce, now)...)
+	}
+	if err == nil && s.stopped(now) {
+		return exitCode(1)
+	}
+	return err
+}
+
+func readStatus(file *rules.File) (status, error) {
+	state, err := pass.ReadState(file)
+	if err == nil {
+		err = state.CheckOwner(file) // another file's passes say nothing of these rules
+	}
+	if err != nil {
+		return status{}, err
+	}
+	s := status{
+		Findings: slices.Insert(state.Open(), 0, pass.Breakdown(file)...),
+		Pauses:   state.Paused(time.Now()),
+		Pending:  notify.Pending(&state.Outbox),
+	}
 	if !state.LastPass.IsZero() {
 		s.LastPass = &state.LastPass
 	}
-	if c.Bool("json") {
-		return a.printJSON(s)
-	}
-	return a.printLines(s.lines(file, now)...)
+	return s, nil
 }
 
-func (s status) lines(file *rules.File, now time.Time) []string {
-	head := "no pass has run yet: there is none in " + file.State
-	if s.LastPass != nil {
-		age := now.Sub(*s.LastPass)
-		switch head = fmt.Sprintf("last pass %s ago, at %s", text.About(age), clock(file, *s.LastPass)); {
-		case age > 5*time.Minute:
-			head += "; is cron still running it?"
-		case len(s.Findings) == 0:
-			head += "; nothing is wrong"
-		}
+// stopped also holds for a last pass far in the future: a pass would have corrected it.
+func (s status) stopped(now time.Time) bool {
+	return s.LastPass == nil || now.Sub(*s.LastPass).Abs() > pass.StoppedAfter
+}
+
+func (s status) headline(inForce *lastgood.Rules, now time.Time) string {
+	if s.LastPass == nil {
+		return "no pass has run yet: there is none in " + inForce.State
 	}
+	age := now.Sub(*s.LastPass)
+	head := fmt.Sprintf("last pass %s ago, at %s", text.About(age), clock(inForce.File, *s.LastPass))
+	switch {
+	case age.Abs() > pass.StoppedAfter/2:
+		return head + "; is cron still running it?"
+	case len(inForce.Places()) == 0:
+		return head + "; the rules watch nothing"
+	case len(s.Findings)+len(s.Pending) == 0 && inForce.Refused == nil:
+		return head + "; nothing is wrong"
+	}
+	return head
+}
+
+func (s status) lines(inForce *lastgood.Rules, now time.Time) []string {
+	file := inForce.File
 	var rows [][]string
 	for _, e := range s.Findings {
-		rows = append(rows, []string{string(e.Event), subjectOf(file, e), "for " + text.About(now.Sub(e.Time)), e.Reason})
+		age := "for " + text.About(now.Sub(e.Time))
+		if e.Event == journal.RestartFailed {
+			age = text.About(now.Sub(e.Time)) + " ago"
+		}
+		rows = append(rows, []string{string(e.Event), subjectOf(file, e), age, e.Reason})
 	}
 	for _, p := range s.Pauses {
 		rows = append(rows, []string{"paused", p.String(), text.About(p.Until.Sub(now)) + " left", pauseText(file, p)})
@@ -77,7 +117,7 @@ func (s status) lines(file *rules.File, now time.Time) []string {
 	for _, name := range slices.Sorted(maps.Keys(s.Pending)) {
 		rows = append(rows, []string{"pending", "notify." + name, "", text.Count(s.Pending[name], "alert") + " not delivered yet"})
 	}
-	return append([]string{text.Printable(head)}, text.Table(rows)...)
+	return append([]string{text.Printable(s.headline(inForce, now))}, text.Table(rows)...)
 }
 
 func pauseText(file *rules.File, p decide.Pause) string {

@@ -39,14 +39,18 @@ func TestWatchScripts(t *testing.T) {
 	})
 }
 
-// later DURATION makes the last pass seem that long ago.
+// later DURATION [STATE] makes the last pass seem that long ago.
 func later(ts *testscript.TestScript, _ bool, args []string) {
 	by, err := time.ParseDuration(args[0])
 	ts.Check(err)
+	path := "rules.state.json"
+	if len(args) > 1 {
+		path = args[1]
+	}
 	var state map[string]any
-	ts.Check(json.Unmarshal([]byte(ts.ReadFile("rules.state.json")), &state))
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile(path)), &state))
 	state["wall"], state["last_pass"] = time.Now().Add(-by), time.Now().Add(-by)
 	text, err := json.Marshal(state)
 	ts.Check(err)
-	ts.Check(os.WriteFile(ts.MkAbs("rules.state.json"), text, 0o644))
+	ts.Check(os.WriteFile(ts.MkAbs(path), text, 0o644))
 }

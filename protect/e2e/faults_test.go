@@ -206,8 +206,9 @@ func TestNothingIsRestartedUnlessSaved(t *testing.T) {
 	time.Sleep(2 * time.Second)
 	output, code = s.try("run")
 	refused(s, "no space left", output, code)
-	if s.read("disk/state") != before || s.read("metrics.prom") != "" {
-		t.Error("the state changed, or a heartbeat was sent")
+	metrics := s.read("metrics.prom")
+	if s.read("disk/state") != before || strings.Contains(metrics, "last_pass") || !strings.Contains(metrics, "unprotected") {
+		t.Error("the state changed, a heartbeat was sent, or no alert was:\n" + metrics)
 	}
 	lab.Must(t, os.Remove(s.path("disk/filler")))
 	s.expect(0, "restart q", "run")

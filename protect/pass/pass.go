@@ -12,6 +12,7 @@ import (
 	"protect/protect/journal"
 	"protect/protect/notify"
 	"protect/protect/rules"
+	"protect/protect/rules/lastgood"
 	"protect/protect/state"
 )
 
@@ -32,38 +33,61 @@ type Result struct {
 	Alerts  []journal.Event // those of them that people are told of
 }
 
-// Run makes one pass: read the broker, decide, save, restart, log and alert, save.
-func Run(ctx context.Context, file *rules.File) (*Result, error) {
-	restartCtx, cancel := context.WithTimeout(ctx, rules.RestartsUntil)
-	defer cancel()
+// Run makes one pass. If the state cannot be used it restarts nothing, and tells the receivers so.
+func Run(ctx context.Context, inForce *lastgood.Rules) (*Result, error) {
+	file := inForce.File
+	started := time.Now()
 	s, err := openStore(file, runWaits)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, tellOfBreakdown(ctx, file, err, started))
 	}
 	defer s.unlock()
+	s.Owner = lastgood.Path(file.Name)
+	copyErr := inForce.Keep()
+	earlier := readBreakdown(file)
+	if earlier != nil {
+		s.endBreakdown(earlier)
+	}
+	result, err := s.run(ctx, started, s.troubles(inForce, s.damaged))
+	switch {
+	case s.unsaved != nil:
+		err = errors.Join(err, tellOfBreakdown(ctx, file, s.unsaved, started))
+	case earlier != nil:
+		breakdownNote(file).Remove()
+	}
+	return result, errors.Join(s.damaged, err, copyErr)
+}
+
+// run is the pass itself: read the broker, decide, save, restart, log and alert, save.
+func (s *store) run(ctx context.Context, started time.Time, troubles []decide.Trouble) (*Result, error) {
+	file := s.file
+	restartCtx, cancel := context.WithDeadline(ctx, started.Add(rules.RestartsUntil))
+	defer cancel()
 
 	readings := Read(ctx, file, decide.WantsOf(file, &s.Memory, time.Now()))
-	lastPass, now := s.LastPass, time.Now()
-	outcome := decide.Pass(file, &s.Memory, readings, now)
+	lastPass := s.LastPass
+	now := time.Now()
+	outcome := decide.Pass(file, &s.Memory, readings, now, troubles...)
 	s.Outbox.Add(file.Notifiers, outcome.Alerts, outcome.Open, lastPass, now)
 	s.Unlogged = append(s.Unlogged, outcome.Events...)
 	restarts, err := s.saveAndRestart(restartCtx, outcome.Restarts)
 	if err != nil {
-		return nil, errors.Join(s.damaged, err)
+		return nil, err
 	}
 	err = s.logAndAlert(ctx, statusOf(outcome, now))
-	return resultOf(outcome, restarts, now), errors.Join(s.damaged, errors.Join(outcome.Failures...), failureOf(restarts), err)
+	return resultOf(outcome, restarts, now), errors.Join(errors.Join(outcome.Failures...), failureOf(restarts), err)
 }
 
 // DryRun is Run up to its decisions. It changes nothing.
-func DryRun(ctx context.Context, file *rules.File) (*Result, error) {
+func DryRun(ctx context.Context, inForce *lastgood.Rules) (*Result, error) {
+	file := inForce.File
 	s, damaged := ReadState(file)
 	if damaged != nil && !errors.Is(damaged, state.ErrDamaged) {
 		return nil, damaged
 	}
 	readings := Read(ctx, file, decide.WantsOf(file, &s.Memory, time.Now()))
 	now := time.Now()
-	outcome := decide.Pass(file, &s.Memory, readings, now)
+	outcome := decide.Pass(file, &s.Memory, readings, now, s.troubles(inForce, damaged)...)
 	var planned []journal.Notice
 	for _, restart := range outcome.Restarts {
 		restart.Notice.Event.Event = journal.WouldRestart
@@ -100,7 +124,11 @@ func statusOf(outcome decide.Outcome, now time.Time) *notify.Status {
 }
 
 func resultOf(outcome decide.Outcome, restarts []journal.Notice, now time.Time) *Result {
-	return &Result{now, outcome.Reports, slices.Concat(outcome.Events, eventsOf(restarts)), eventsOf(slices.Concat(outcome.Alerts, restarts))}
+	return &Result{
+		Time: now, Reports: outcome.Reports,
+		Events: slices.Concat(outcome.Events, eventsOf(restarts)),
+		Alerts: eventsOf(slices.Concat(outcome.Alerts, restarts)),
+	}
 }
 
 func eventsOf(notices []journal.Notice) (events []journal.Event) {

@@ -23,8 +23,10 @@ const (
 // State is the content of the state file.
 type State struct {
 	state.Header
+	Owner string `json:"rules,omitempty"` // the path of the rules file that made the last pass
 	decide.Memory
-	Outbox notify.Outbox `json:"pending,omitempty"`
+	Notifiers []string      `json:"notifiers,omitempty"` // their names in the last pass, to notice one that is renamed
+	Outbox    notify.Outbox `json:"pending,omitempty"`
 	// Unlogged is saved before anything is done, so that a crash leaves no decision unexplained.
 	Unlogged []journal.Event `json:"unlogged,omitempty"`
 }
@@ -44,6 +46,7 @@ type store struct {
 	file    *rules.File
 	unlock  func()
 	damaged error // to be reported when the work is done
+	unsaved error // why the latest save failed
 }
 
 func openStore(file *rules.File, wait time.Duration) (*store, error) {
@@ -57,10 +60,14 @@ func openStore(file *rules.File, wait time.Duration) (*store, error) {
 		return nil, err
 	}
 	s := &store{file: file, unlock: unlock}
-	if s.State, err = ReadState(file); errors.Is(err, state.ErrDamaged) {
+	s.State, err = ReadState(file)
+	if errors.Is(err, state.ErrDamaged) {
 		aside := file.State + ".damaged-" + time.Now().Format("20060102-150405")
 		s.damaged = fmt.Errorf("%w; it is now %s, and clocks, cooldowns and pauses start afresh", err, aside)
 		err = os.Rename(file.State, aside)
+	}
+	if err == nil {
+		err = s.CheckOwner(file)
 	}
 	if err != nil {
 		unlock()
@@ -70,7 +77,8 @@ func openStore(file *rules.File, wait time.Duration) (*store, error) {
 }
 
 func (s *store) save() error {
-	return state.Save(s.file.State, stateVersion, s.State)
+	s.unsaved = state.Save(s.file.State, stateVersion, s.State)
+	return s.unsaved
 }
 
 // log moves the unlogged events to the log, and saves.
@@ -79,7 +87,8 @@ func (s *store) log() (logErr, saveErr error) {
 		return nil, nil
 	}
 	err := journal.Append(s.file.Log, s.Unlogged)
-	if s.Unlogged = s.Unlogged[max(0, len(s.Unlogged)-maxUnlogged):]; err == nil {
+	s.Unlogged = s.Unlogged[max(0, len(s.Unlogged)-maxUnlogged):]
+	if err == nil {
 		s.Unlogged = nil
 	}
 	return err, s.save()
