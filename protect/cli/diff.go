@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
@@ -79,20 +78,9 @@ func (a *app) compare(c *cli.Context, home string, paths, names [2]string) error
 	}
 	var files [2]*rules.File
 	var errs [2]error
-	var both sync.WaitGroup
 	for i, path := range paths {
-		both.Go(func() {
-			var text string
-			if text, errs[i] = a.readInput(path); errs[i] == nil {
-				files[i], errs[i] = rules.Parse(home, filepath.Dir(home), text)
-			}
-			problems, _ := errors.AsType[tomlfile.Problems](errs[i])
-			for n := range problems {
-				problems[n].File = names[i]
-			}
-		})
+		files[i], errs[i] = a.loadAs(home, path, names[i])
 	}
-	both.Wait()
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
@@ -115,6 +103,20 @@ func (a *app) compare(c *cli.Context, home string, paths, names [2]string) error
 		return cmp.Or[error](err, exitCode(1))
 	}
 	return err
+}
+
+// loadAs reads the file at path as if it were at home. Its problems are shown under name.
+func (a *app) loadAs(home, path, name string) (*rules.File, error) {
+	written, err := a.readInput(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := rules.Parse(home, filepath.Dir(home), written)
+	problems, _ := errors.AsType[tomlfile.Problems](err)
+	for i := range problems {
+		problems[i].File = name
+	}
+	return file, err
 }
 
 func (a *app) queuesToCompare(c *cli.Context, old, new *rules.File) (ids []rules.ID, err error) {

@@ -197,11 +197,13 @@ func (l *loader) expression(v tomlfile.Value) *expr.Expr {
 		v.Problem("", "%s is longer than the limit of %d bytes", v.Key, maxExpression)
 		return nil
 	}
-	if l.exprs[source] == nil && source != "" && v.Spend(expr.Size(source)) {
+	if l.exprs[source] == nil && source != "" && !l.doc.Full() {
 		compiled, err := expr.Compile(source)
 		if err != nil {
 			v.Problem("", "%s is not valid jq: %v", v.Key, err)
+			return nil
 		}
+		v.Spend(compiled.Size)
 		l.exprs[source] = compiled
 	}
 	return l.exprs[source]

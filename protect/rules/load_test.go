@@ -181,6 +181,44 @@ func TestOversizedFileIsRefused(t *testing.T) {
 	}
 }
 
+func TestAFileThatStandsForTooMuchIsRefused(t *testing.T) {
+	repeated := func(n int, format string) string {
+		var text strings.Builder
+		for i := range n {
+			fmt.Fprintf(&text, format, i)
+		}
+		return text.String()
+	}
+	const rule = "[[rule]]\nqueue = 'q%d'\n"
+	longCommand := "command = '" + strings.Repeat("x", 1<<20) + "'\n"
+	for want, texts := range map[string][]string{
+		"limit of 512 MiB": {
+			"[defaults]\n" + longCommand + repeated(600, rule),
+			"[group.g]\n" + longCommand + repeated(600, rule+"use = 'g'\n"),
+			repeated(10, "[[rule]]\nmatch = '%d"+strings.Repeat(".{1000}", 1000)+"'\n"),
+		},
+		"too many keys and values": {"a = [" + strings.Repeat("1,", 3_000_000) + "]"},
+		"limit of 1000":            {repeated(1001, "[broker.b%d]\n")},
+		"no more were looked for":  {repeated(5000, "key%d = 1\n")},
+	} {
+		for _, text := range texts {
+			_, err := Parse("r", ".", text)
+			if problems, _ := errors.AsType[tomlfile.Problems](err); len(problems) > 1001 || !strings.Contains(fmt.Sprint(err), want) {
+				t.Errorf("%.30q: got %.200v, want %s", text, err, want)
+			}
+		}
+	}
+	mustParse(t, "[defaults]\n"+longCommand+repeated(400, rule))
+	mustParse(t, repeated(1000, "[broker.b%d]\n"))
+}
+
+func TestAMistypedSecretIsRemovedFromOutput(t *testing.T) {
+	redact := mustParse(t, "[ssh]\npassword_file = 'Zq7731'\n[notify.a]\nwebhook_env = 'Zq7732'").Redactor()
+	if got := redact("a Zq7731 b Zq7732"); got != "a [hidden] b [hidden]" {
+		t.Error(got)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(clean, "气象")
 	f.Add(layered, "S_a_1")

@@ -21,6 +21,7 @@ var ErrNull = errors.New("gave null, not a number")
 type Expr struct {
 	Source    string
 	Canonical string // the same for expressions that differ only in spacing or comments
+	Size      int    // in memory, about
 	Reads
 
 	shortcut shortcut // may be nil
@@ -37,16 +38,14 @@ func Compile(source string) (*Expr, error) {
 	if query.Term == nil && query.Left == nil {
 		return nil, errors.New("the expression is empty")
 	}
-	e := &Expr{Source: source, Canonical: query.String(), Reads: readsOf(query), shortcut: shortcutOf(query)}
+	e := &Expr{Source: source, Canonical: query.String(), Size: compiledSize(query), Reads: readsOf(query)}
+	e.shortcut = shortcutOf(query)
 	e.code, err = compileGuarded(query)
 	if err != nil {
 		return nil, err
 	}
 	return e, nil
 }
-
-// Size returns about how many bytes source takes once it is compiled.
-func Size(source string) int { return 4096 + 256*len(source) }
 
 // MustCompile is Compile for the expressions that protect itself holds.
 func MustCompile(source string) *Expr {

@@ -3,7 +3,6 @@ package expr
 import (
 	"errors"
 	"math/big"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -29,7 +28,8 @@ var (
 	inPrelude = map[gojq.Operator]string{gojq.OpMul: "_times", gojq.OpUpdateMul: "_scale", gojq.OpUpdateAdd: "_append"}
 )
 
-// prelude also gives jq the caller's clock.
+// prelude holds what guard may call, and gives jq the caller's clock. Each expression gets only
+// the definitions that it needs.
 var prelude = sync.OnceValue(func() []*gojq.FuncDef {
 	query, err := gojq.Parse(`def now: $_now;
 		def _join($glue): join($glue);
@@ -45,8 +45,12 @@ var prelude = sync.OnceValue(func() []*gojq.FuncDef {
 
 // compileGuarded changes query. The code takes the time and a *budget as its variables.
 func compileGuarded(query *gojq.Query) (*gojq.Code, error) {
-	guard(reflect.ValueOf(query))
-	query.FuncDefs = slices.Concat(prelude(), query.FuncDefs)
+	guard(query)
+	called := callsIn(query)
+	called["_times"] = called["_times"] || called["_scale"]
+	called["_join"] = called["join"]
+	needed := slices.DeleteFunc(slices.Clone(prelude()), func(def *gojq.FuncDef) bool { return !called[def.Name] })
+	query.FuncDefs = slices.Concat(needed, query.FuncDefs)
 	return gojq.Compile(query,
 		gojq.WithVariables([]string{"$_now", "$_budget"}),
 		gojq.WithFunction("_fits", 2, 2, productFits),
@@ -83,30 +87,17 @@ func productFits(_ any, factors []any) any {
 	return nil
 }
 
-// guard visits the syntax tree from its leaves up, so that it does not meet what it adds.
-func guard(node reflect.Value) {
-	switch node.Kind() {
-	case reflect.Struct:
-		for i := range node.NumField() {
-			guard(node.Field(i))
-		}
-	case reflect.Slice:
-		for i := range node.Len() {
-			guard(node.Index(i))
-		}
-	case reflect.Pointer:
-		if node.IsNil() {
-			return
-		}
-		guard(node.Elem())
-		switch node := node.Interface().(type) {
-		case *gojq.Query:
-			guardOperator(node)
-		case *gojq.Term:
-			guardTerm(node)
-		case *gojq.String:
-			guardInterpolations(node)
-		}
+func guard(query *gojq.Query) {
+	// All are found first, so that nothing that is added is guarded in its turn.
+	operators, texts, terms := nodes[gojq.Query](query), nodes[gojq.String](query), nodes[gojq.Term](query)
+	for _, q := range operators {
+		guardOperator(q)
+	}
+	for _, s := range texts {
+		guardInterpolations(s)
+	}
+	for _, t := range terms {
+		guardTerm(t)
 	}
 }
 

@@ -237,12 +237,16 @@ func (b *builder) item(of *node, written *unstable.Node) error {
 
 // literal decodes a number, a truth value or a time.
 func (b *builder) literal(written string) (any, error) {
-	if b.decoded[written] == nil {
-		var document map[string]any
-		if _, err := toml.Decode("value = "+written, &document); err != nil {
-			return nil, b.fail(notTOML)
-		}
+	const worthKeeping = 100 // true, false and a few numbers are most of them
+	if value := b.decoded[written]; value != nil {
+		return value, nil
+	}
+	var document map[string]any
+	if _, err := toml.Decode("value = "+written, &document); err != nil {
+		return nil, b.fail(notTOML)
+	}
+	if len(b.decoded) < worthKeeping {
 		b.decoded[written] = document["value"]
 	}
-	return b.decoded[written], nil
+	return document["value"], nil
 }
