@@ -67,8 +67,7 @@ func (r *round) sharing(cases []*queueCase) map[string]*sharing {
 }
 
 func (m *queueMemory) inUsualPause(now Stamp) bool {
-	usual := min(pauseFactor*m.Pace.known().longestPause(), longestLimit)
-	return m.Work.Still != 0 && m.Work.Held > 0 && !met(now.since(m.Work.Still), usual)
+	return m.Work.Still != 0 && m.Work.Held > 0 && !met(now.since(m.Work.Still), m.Pace.known().usualLimit())
 }
 
 // brake is a reason not to restart a server now.

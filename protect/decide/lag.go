@@ -106,7 +106,10 @@ func lagging(f *facts, s stall) string {
 			return fmt.Sprintf("%s that nobody has taken for %s; too few for `when`", messages, text.About(stands))
 		}
 	}
+	doubtful := standsOnSharedChannel(f)
 	switch {
+	case doubtful != nil:
+		return fmt.Sprintf("%s; %s, but it shares its channel, so they cannot be tied to this queue", messages, describeHold(f, doubtful))
 	case losing(f):
 		who := "the consumer works"
 		if untied(f.queue) > 0 {
@@ -118,6 +121,20 @@ func lagging(f *facts, s stall) string {
 		return messages + "; the lost ground is not made up yet"
 	}
 	return ""
+}
+
+// standsOnSharedChannel finds a channel that has long done nothing while this queue has a backlog,
+// although what it holds may be another queue's.
+func standsOnSharedChannel(f *facts) *hold {
+	for _, h := range f.memory.Holds {
+		if h.Blamed > 0 || h.Hidden || !h.stands(f.now) || !f.work.backlog || f.LaggingAfter == 0 {
+			continue
+		}
+		if met(f.now.since(max(h.Still, f.memory.Fresh)), max(f.LaggingAfter, limitFor(f, channelHolder(f, h)).Duration)) {
+			return h
+		}
+	}
+	return nil
 }
 
 // losing reports whether a working consumer has fallen further behind than it does as a rule.

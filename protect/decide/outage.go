@@ -12,6 +12,7 @@ import (
 const (
 	outageFrom    = 10              // this many queues that stop
 	outageWithin  = 5 * time.Minute // within this time probably share a cause
+	spreadsFrom   = 3               // and this many more are part of it
 	probesAtOnce  = 3
 	longestProbes = 15 * time.Minute // between two rounds
 )
@@ -20,6 +21,7 @@ const (
 // would do harm and no good, so a few are restarted to find out whether that helps.
 type outage struct {
 	Began  Stamp `json:"began"` // when it was recognised; its queues remember this
+	Grew   Stamp `json:"grew"`
 	Size   int   `json:"size"`
 	Rounds int   `json:"rounds,omitempty"`
 	Probed Stamp `json:"probed,omitempty"`
@@ -54,13 +56,28 @@ func (r *round) followOutages(cases []*queueCase) {
 			stopping = append(stopping, c)
 		}
 	}
-	if len(stopping) >= outageFrom {
-		o := &outage{Began: r.now}
-		r.memory.Outages = append(r.memory.Outages, o)
+	if o := r.outageFor(len(stopping)); o != nil {
+		o.Grew = r.now
 		for _, c := range stopping {
 			o.add(c)
 		}
 	}
+}
+
+// outageFor returns the outage that so many queues belong to, which are stopping together: one that is
+// still spreading, a new one, or none.
+func (r *round) outageFor(stopping int) *outage {
+	for _, o := range r.memory.Outages {
+		if stopping >= spreadsFrom && r.now.since(o.Grew) <= outageWithin {
+			return o
+		}
+	}
+	if stopping < outageFrom {
+		return nil
+	}
+	o := &outage{Began: r.now}
+	r.memory.Outages = append(r.memory.Outages, o)
+	return o
 }
 
 func (o *outage) add(c *queueCase) {

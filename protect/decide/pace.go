@@ -88,6 +88,11 @@ func (p *pace) known() lesson {
 
 func (l lesson) longestPause() time.Duration { return time.Duration(l.Pause) * time.Second }
 
+// usualLimit is rounded, since cron is a little early or late.
+func (l lesson) usualLimit() time.Duration {
+	return min(pauseFactor*l.longestPause(), longestLimit).Round(time.Minute)
+}
+
 // Limit is how long a queue may make no progress, and why.
 type Limit struct {
 	Duration time.Duration
@@ -116,7 +121,7 @@ func (p *pace) limit(h holder) Limit {
 	case known.Sure >= sure && known.covers(h.pause):
 		limit = Limit{Duration: steadyLimit, Why: "it works steadily, but is not quick"}
 	}
-	if learnt := min(pauseFactor*known.longestPause(), longestLimit); learnt > limit.Duration {
+	if learnt := known.usualLimit(); learnt > limit.Duration {
 		limit = Limit{Duration: learnt, Why: "it has paused for " + text.About(known.longestPause()) + " before and gone on"}
 	}
 	// If a restart cut a long task short, the task must get the time to end, or nothing is learnt.

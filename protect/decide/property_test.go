@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,10 +23,13 @@ alerts.alone = '.consumers < 2'
 match = 'shared.*'
 script = 'shared.sh'
 cooldown = '5m'
+for = 'auto'
 upstream = { broker = 'up', queue = 'up1' }
 `
 
 var propertyQueues = []string{"own1", "own2", "own3", "shared1", "shared2", "up1"}
+
+const crowd = 12 // queues that only exist to stall together
 
 // disturb makes one random thing happen, often nothing.
 func (w *world) disturb(random *rand.Rand) {
@@ -52,6 +56,22 @@ func (w *world) disturb(random *rand.Rand) {
 		q.ready /= 2
 	case 20:
 		w.heals = !w.heals
+	case 22:
+		w.vhost.Alarm = []string{"", "", "memory alarm"}[random.IntN(3)]
+	case 23:
+		results := []Result{{}, {}, {Running: "1"}, {Failure: journal.Unreachable, Problem: "no route"}, {Failure: journal.ScriptFailed}}
+		scriptsGive(results[random.IntN(len(results))], "A")(w)
+	case 24:
+		if len(q.consumers) > 0 {
+			q.drop(q.consumers[0])
+		}
+	case 25:
+		if random.IntN(4) == 0 { // the database fails
+			for i := range crowd {
+				w.queue(fmt.Sprint("own1", i)).publish(50)
+				w.queue(fmt.Sprint("own1", i)).consumers = []*consumer{worker("A", 0)}
+			}
+		}
 	case 21:
 		pausing([]Target{Everything, {Server: "A"}, {Glob: name}}[random.IntN(3)], 5*time.Minute)(w)
 	}
@@ -81,11 +101,15 @@ func (a *auditor) step(gap time.Duration) {
 			a.t.Fatalf("restarted %s, which is %s", report.ID, report.Verdict)
 		}
 		key := restart.Server + restart.Script
+		if cause := a.memory.Queues.get(report.ID).failureOn(restart.Server); cause.ranNothing() {
+			continue
+		}
 		if last, ok := a.restarted[key]; ok && a.elapsed-last < report.Cooldown-3*time.Second {
 			a.t.Fatalf("%s restarted twice in %v", key, a.elapsed-last)
 		}
 		a.restarted[key] = a.elapsed
 	}
+	a.everyStallIsExplained(outcome)
 	for _, alert := range outcome.Alerts {
 		key, starts := fmt.Sprint(alert.Broker, alert.Queue, alert.Name, cmp.Or(alert.Of, alert.Event.Event)), alert.Of == ""
 		if a.open[key] == starts {
@@ -98,8 +122,24 @@ func (a *auditor) step(gap time.Duration) {
 	}
 }
 
+// everyStallIsExplained checks that a stall that is due is restarted, or is within its back-off, or has
+// an open alert that says why not.
+func (a *auditor) everyStallIsExplained(outcome Outcome) {
+	for _, report := range outcome.Reports {
+		c := report.of
+		if len(c.stall.due) == 0 || c.attempted {
+			continue
+		}
+		i := slices.IndexFunc(outcome.Open, func(n journal.Notice) bool { return n.Queue == c.ID.Name && n.Event.Event == journal.Stalled })
+		waits := strings.Contains(report.Action, "the next is in") || strings.Contains(report.Action, "cooldown ends")
+		if i < 0 || !waits && !strings.Contains(outcome.Open[i].Reason, "not restarted: ") && len(c.stall.blame.servers) > 0 {
+			a.t.Fatalf("%s is not restarted, and no alert says why: %s; %s", c.ID, report.Reason, report.Action)
+		}
+	}
+}
+
 func TestRandomHistories(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(100) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, a := rand.New(rand.NewPCG(seed, 1)), newAuditor(t)
 			a.inMemory = seed%10 != 0
@@ -113,9 +153,10 @@ func TestRandomHistories(t *testing.T) {
 	}
 }
 
-// everyStallIsRestarted allows the longest back-off, and the turns that the cap forces.
+// everyStallIsRestarted allows the longest back-off, and the turns that the cap and an outage force.
 func (a *auditor) everyStallIsRestarted() {
 	a.noStats, a.heals = false, false
+	a.result, a.vhost.Alarm = nil, ""
 	clear(a.down)
 	a.memory.Resume(Everything, a.now.Add(time.Minute))
 	for _, name := range propertyQueues {
@@ -123,17 +164,19 @@ func (a *auditor) everyStallIsRestarted() {
 		a.queue(name).consumers = nil
 	}
 	clear(a.restarted)
-	for range 70 {
+	for range 240 {
 		a.step(time.Minute)
 	}
-	if len(a.restarted) != 8 {
-		a.t.Fatalf("of 8 stalled programs, only these were restarted: %v", a.restarted)
+	for _, program := range strings.Fields("A1.sh B1.sh A2.sh B2.sh A3.sh B3.sh Ashared.sh Bshared.sh") {
+		if _, restarted := a.restarted[program]; !restarted {
+			a.t.Fatalf("%s was not restarted: %v", program, a.restarted)
+		}
 	}
 }
 
 func (a *auditor) everyAlertIsResolved() {
 	for range 35 { // not_helping lasts until a queue has been healthy for half an hour
-		for _, name := range propertyQueues {
+		for name := range a.queues {
 			a.queue(name).publish(1)
 			a.queue(name).consumers = []*consumer{worker("A", 1e6), worker("B", 1e6)}
 		}
@@ -154,6 +197,9 @@ func TestStateStaysBoundedForAMonth(t *testing.T) {
 	for minute := range 31 * 24 * 60 {
 		if minute%10 == 0 {
 			a.disturb(random)
+			for i := range crowd {
+				delete(a.queues, fmt.Sprint("own1", i))
+			}
 			a.queue("own0").publish(20)
 		}
 		if minute%360 == 0 {

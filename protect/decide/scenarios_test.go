@@ -50,9 +50,7 @@ func (s scenario) run(t *testing.T) {
 		}
 		w.now = w.now.Add(time.Minute + time.Duration(minute%2*2-1)*500*time.Millisecond) // cron is never exact
 	}
-	if got := strings.Join(timeline, ", "); got != s.want {
-		t.Errorf("\n got: %s\nwant: %s", got, s.want)
-	}
+	wantList(t, timeline, s.want)
 	if all := strings.Join(slices.Compact(slices.Sorted(slices.Values(reasons))), "\n"); !strings.Contains(all, s.says) {
 		t.Errorf("no reason says %q:\n%s", s.says, all)
 	}
@@ -70,6 +68,15 @@ func brief(e journal.Event) string {
 		text += "@" + cmp.Or(e.Queue, e.Broker, "all")
 	}
 	return text
+}
+
+func briefAt(minute int, e journal.Event) string { return fmt.Sprint(minute, " ", brief(e)) }
+
+func wantList(t *testing.T, got []string, want string) {
+	t.Helper()
+	if joined := strings.Join(got, ", "); joined != want {
+		t.Errorf("\n got: %s\nwant: %s", joined, want)
+	}
 }
 
 func runAll(t *testing.T, scenarios []scenario) {

@@ -298,6 +298,13 @@ func (w *world) pass() Outcome {
 	return outcome
 }
 
+// minute is a pass, and the minute until the next.
+func (w *world) minute() Outcome {
+	outcome := w.pass()
+	w.now = w.now.Add(time.Minute)
+	return outcome
+}
+
 func (w *world) runScript(restart Restart) {
 	for _, name := range append(restart.Notice.Shared, restart.Notice.Queue) {
 		q := w.queues[name]
