@@ -58,6 +58,8 @@ type flowFacts struct {
 // arrivals is what came between two readings.
 type arrivals struct {
 	count  int64 // at least
+	after  Stamp // the arrival before them, or when watching began; zero at the first reading
+	from   Stamp // the last reading
 	unsure bool  // the counters cannot be compared, so more may have come
 }
 
@@ -91,6 +93,7 @@ func gain[N int64 | float64](before, after N) N {
 // update takes a new reading. No one signal shows every arrival: publish misses dead-lettered
 // messages, which show as a rise in depth or as more first deliveries than there were messages ready.
 func (f *flow) update(next flow, now, before Stamp) (came arrivals) {
+	came = arrivals{after: f.Arrived, from: cmp.Or(f.Blind, before)}
 	next.Arrived = cmp.Or(f.Arrived, now)
 	switch {
 	case f.Arrived == 0:
@@ -110,7 +113,7 @@ func (f *flow) update(next flow, now, before Stamp) (came arrivals) {
 		came.unsure = next.Published < f.Published || next.First < f.First // the broker restarted
 	}
 	if came.unsure { // that time is not known to have been silent
-		next.Arrived += now - cmp.Or(f.Blind, before)
+		next.Arrived += now - came.from
 	}
 	if came.count > 0 {
 		next.Arrived = now
@@ -127,6 +130,7 @@ func (r *round) observeFlow(f *facts) {
 	}
 	if !watchesFlow(f.Rule) {
 		m.Flow = flow{}
+		m.Feed = feed{}
 		return
 	}
 	next := readFlow(f.queue, "")

@@ -52,6 +52,7 @@ type queueMemory struct {
 	Pace    pace    `json:"v,omitzero"`
 	Race    race    `json:"j,omitzero"`
 	Flow    flow    `json:"f,omitzero"`
+	Feed    feed    `json:"y,omitzero"`
 	Forward forward `json:"u,omitzero"`
 	treatment
 }

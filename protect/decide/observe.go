@@ -96,6 +96,7 @@ func (m *queueMemory) forgetQueue(now Stamp) {
 	if !m.Temporary && (missing == nil || now.since(missing.Since) < missedFor) {
 		kept.Lasting = m.Lasting
 		kept.Pace = m.Pace
+		kept.Feed.Rhythm = m.Feed.Rhythm
 	}
 	*m = kept
 }

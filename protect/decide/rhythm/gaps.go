@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	shortestLimit = 10 * time.Minute
+	// ShortestLimit is the least silence that is ever too long.
+	ShortestLimit = 10 * time.Minute
 	longestGap    = 800 * day
 
 	// A punctual feed may skip one run, and be a little late with the next.
@@ -34,7 +35,7 @@ type gaps struct {
 func (g *gaps) limit() time.Duration {
 	usual := g.usual.value()
 	if usual == 0 {
-		return shortestLimit
+		return ShortestLimit
 	}
 	samples := max(1, g.watched.value()/usual)
 	fewSamples := 1 + 2.5/math.Sqrt(samples) + 15/samples
@@ -44,7 +45,7 @@ func (g *gaps) limit() time.Duration {
 		// An uneven feed whose record is far beyond what chance gives has a long tail, and will beat it by far.
 		margin = max(margin, min(g.record()/usual/3.2, 3))
 	}
-	return max(shortestLimit, duration(max(byChance, margin*g.record())))
+	return max(ShortestLimit, duration(max(byChance, margin*g.record())))
 }
 
 func (g *gaps) record() float64 { return max(g.longest, g.longestBefore).value() }

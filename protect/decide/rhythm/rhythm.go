@@ -16,13 +16,16 @@ const (
 	day  = 24 * time.Hour
 	week = 7 * day
 
-	// A feed is judged once every day of the week has been seen, and a few gaps.
+	// A feed is judged once every day of the week has been seen, and a few gaps. The first begins with the watching.
 	learningTime = 8 * day
-	learningGaps = 4
+	learningGaps = 5
 
-	// Readings this close together date an arrival well enough.
-	closeReadings = 2 * time.Minute
+	// Arrivals between two readings are learnt one by one, up to this many.
+	mostSpread = 2000
 )
+
+// CloseReadings are close enough together to date an arrival.
+const CloseReadings = 2 * time.Minute
 
 // Rhythm is what has been learnt about one feed. The zero value has learnt nothing.
 type Rhythm struct {
@@ -39,10 +42,9 @@ func (r *Rhythm) Arrived(since, now time.Time) {
 	if !now.After(since) {
 		return
 	}
-	switch {
-	case r.Overdue(since, now):
+	if r.Overdue(since, now) {
 		r.learnOverdue(since, now)
-	default:
+	} else {
 		r.surprises.fade(since, now)
 		r.learn(since, now, r.leftToLearn() > 0)
 		r.gapsSeen = min(r.gapsSeen+1, learningGaps)
@@ -50,15 +52,37 @@ func (r *Rhythm) Arrived(since, now time.Time) {
 	r.unsure = false
 }
 
-// ArrivedBetween is Arrived for an arrival that is only known to lie between two readings. If those are far apart,
-// it is taken to have been as punctual as they allow, so that missed passes do not look like a slow feed.
-func (r *Rhythm) ArrivedBetween(since, before, now time.Time) {
-	arrival := now
-	if now.Sub(before) > closeReadings {
-		arrival = earliest(now, latest(since.Add(r.usualGap()*5/4), before.Add(closeReadings)))
-		r.hours.doubt(arrival, now)
+// Interval is the time between two readings, and what arrived in it.
+type Interval struct {
+	From, To time.Time
+	Arrivals int64
+	Previous time.Duration // the length of the interval before it
+}
+
+// ArrivedIn is Arrived for arrivals that are only known to lie between two readings.
+func (r *Rhythm) ArrivedIn(since time.Time, in Interval) {
+	from := latest(since, in.From)
+	length := in.To.Sub(from)
+	if length <= CloseReadings {
+		r.Arrived(since, in.To)
+		return
 	}
-	r.Arrived(since, arrival)
+	arrivals := min(max(1, in.Arrivals), int64(length/time.Minute), mostSpread)
+	gap := length / time.Duration(arrivals)
+	readingsAreRare := in.Previous > CloseReadings && in.Previous >= length/32
+	if !readingsAreRare && gap <= 4*r.usualGap() {
+		// Passes were missed. That must not look like a slow feed, nor like one that works through the weekend.
+		punctual := earliest(in.To, latest(since.Add(r.usualGap()*5/4), from.Add(CloseReadings)))
+		r.hours.doubt(punctual, in.To)
+		r.Arrived(since, punctual)
+		return
+	}
+	// No better view will come, or so few arrived that there were long gaps. They are taken as evenly spread.
+	for left := arrivals - 1; left >= 0; left-- {
+		arrival := in.To.Add(-time.Duration(left) * gap)
+		r.Arrived(since, arrival)
+		since = arrival
+	}
 }
 
 func (r *Rhythm) usualGap() time.Duration {
@@ -115,7 +139,7 @@ func (r *Rhythm) Due(since time.Time) (time.Time, bool) {
 
 // Overdue reports whether the silence that began at since is too long at now.
 func (r *Rhythm) Overdue(since, now time.Time) bool {
-	if now.Sub(since) < shortestLimit {
+	if now.Sub(since) < ShortestLimit {
 		return false
 	}
 	due, known := r.Due(since)

@@ -162,7 +162,7 @@ func TestItJudgesAfterEightDaysAndFiveArrivals(t *testing.T) {
 	}{
 		{everyMinute, on(5, 0), "still learning: it needs another "},
 		{everyMinute, on(8, 12), "gaps of 1m are usual, so a silence of 10m is too long"},
-		{weekly, on(1, 3), "still learning: it needs another 1w and 4 more arrivals"},
+		{weekly, on(1, 3), "still learning: it needs another 6d21h and 4 more arrivals"},
 		{weekly, on(27, 0), "still learning: it needs 1 more arrival"},
 		{weekly, on(29, 0), "are usual, so a silence of 3w"},
 		{byDay, on(20, 0), "busy 06:00-20:00 every day; a silence of "},
@@ -188,7 +188,7 @@ func TestWhatCouldNotBeSeenIsNoSilenceAndTeachesNothing(t *testing.T) {
 		t.Error("maintenance ended a silence that was too long before it")
 	}
 	for i := range 30 {
-		w.ArrivedBetween(since, since, on(11+i, 0))
+		w.ArrivedIn(since, Interval{From: since, To: on(11+i, 0), Arrivals: 1440})
 		since = on(11+i, 0)
 	}
 	if got := w.Brief(since, since); got != "10m" {
@@ -212,7 +212,7 @@ func TestRarePassesLearnWhatTheyCanSee(t *testing.T) {
 	since := on(0, 0)
 	for range 10 * 24 * 4 {
 		now := since.Add(15 * minute)
-		r.ArrivedBetween(since, since, now)
+		r.ArrivedIn(since, Interval{From: since, To: now, Arrivals: 1, Previous: 15 * minute})
 		since = now
 	}
 	if r.Overdue(since, since.Add(15*minute)) || !r.Overdue(since, since.Add(45*minute)) {
@@ -251,7 +251,7 @@ func TestDamagedTextIsRefusedOrHarmless(t *testing.T) {
 			continue
 		}
 		r.Arrived(on(0, 0), on(chance.IntN(3), 1))
-		if due, known := r.Due(on(3, 0)); known && due.Before(on(3, 0).Add(shortestLimit)) {
+		if due, known := r.Due(on(3, 0)); known && due.Before(on(3, 0).Add(ShortestLimit)) {
 			t.Fatalf("%s is due at %v: %s", text, due, r.Describe(on(3, 0), on(3, 0)))
 		}
 	}
@@ -270,7 +270,7 @@ func BenchmarkPass(b *testing.B) {
 		b.Run(name+"/arrival", func(b *testing.B) {
 			for b.Loop() {
 				r := w.Rhythm
-				r.ArrivedBetween(w.since, w.since, w.since.Add(minute))
+				r.Arrived(w.since, w.since.Add(minute))
 			}
 		})
 	}

@@ -20,6 +20,7 @@ type watcher struct {
 func (w *watcher) watch(feed traffic.Feed, seed int, from, to time.Time) *watcher {
 	chance := traffic.Seeded(seed)
 	coming := feed(chance, from, to)
+	w.since = from
 	before, alerting := from, false
 	for pass := range traffic.Passes(chance, from, to) {
 		waiting := len(coming)
@@ -27,10 +28,10 @@ func (w *watcher) watch(feed traffic.Feed, seed int, from, to time.Time) *watche
 			coming = coming[1:]
 		}
 		switch {
-		case pass.Restarted && !w.since.IsZero():
+		case pass.Restarted:
 			w.since = w.Unobserved(w.since, before, pass.At)
 		case len(coming) < waiting:
-			w.arrive(before, pass.At)
+			w.arrive(before, pass.At, waiting-len(coming))
 			alerting = false
 		case !alerting && w.overdue(pass.At):
 			w.alerts = append(w.alerts, pass.At)
@@ -44,19 +45,17 @@ func (w *watcher) watch(feed traffic.Feed, seed int, from, to time.Time) *watche
 	return w
 }
 
-func (w *watcher) arrive(before, now time.Time) {
-	if !w.since.IsZero() {
-		w.ArrivedBetween(w.since, before, now)
-		if gap := before.Sub(w.since); gap >= shortestLimit {
-			w.gaps = append(w.gaps, gap)
-		}
+func (w *watcher) arrive(before, now time.Time, count int) {
+	w.ArrivedIn(w.since, Interval{From: before, To: now, Arrivals: int64(count)})
+	if gap := before.Sub(w.since); gap >= ShortestLimit {
+		w.gaps = append(w.gaps, gap)
 	}
 	w.since = now
 }
 
 // overdue asks only once in each silence, to save time.
 func (w *watcher) overdue(now time.Time) bool {
-	if now.Sub(w.since) < shortestLimit {
+	if now.Sub(w.since) < ShortestLimit {
 		return false
 	}
 	if !w.dueFor.Equal(w.since) {
