@@ -68,6 +68,20 @@ func TestChanges(t *testing.T) {
 	}
 }
 
+func TestEveryKeyOfABrokerAndOfSSHIsCompared(t *testing.T) {
+	compared := tables(parse(t, ""))
+	for _, table := range []string{"broker.main", "ssh"} {
+		_, err := rules.Parse("r.toml", "/", "["+table+"]\ncertainly_unknown = 1")
+		_, keys, _ := strings.Cut(fmt.Sprint(err), "known here: ")
+		for key := range strings.SplitSeq(keys, ", ") {
+			isCompared := slices.ContainsFunc(compared[table], func(s rules.Setting) bool { return s.Key == key })
+			if !isCompared && key != "vhost" { // which shows in the rules that take it
+				t.Errorf("%s.%s is not compared", table, key)
+			}
+		}
+	}
+}
+
 func TestNoChangeMeansThatEveryQueueIsTreatedAlike(t *testing.T) {
 	random, alike := rand.New(rand.NewPCG(9, 10)), 0
 	pick := func(list ...string) string { return list[random.IntN(len(list))] }

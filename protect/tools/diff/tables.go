@@ -27,8 +27,8 @@ func tables(f *rules.File) map[string][]rules.Setting {
 			"password_file", f.SSH.Password.File, "timeout", text.Duration(f.SSH.Timeout)),
 	}
 	for name, b := range f.Brokers { // its vhost shows in the rules that take it
-		all["broker."+name] = append(pairs("url", strings.Join(b.URLs, ", "), "user", b.Login.User,
-			"password_file", b.Login.Password.File, "password_env", b.Login.Password.Env, "ca_file", b.Login.CAFile,
+		all["broker."+name] = append(pairs("url", strings.Join(b.URLs, ", "), "metrics", strings.Join(b.Metrics, ", "),
+			"user", b.Login.User, "password_file", b.Login.Password.File, "password_env", b.Login.Password.Env, "ca_file", b.Login.CAFile,
 			"cert_file", b.Login.CertFile, "key_file", b.Login.KeyFile, "timeout", text.Duration(b.Timeout)), password(b.Login)...)
 	}
 	for _, n := range f.Notifiers {
