@@ -203,6 +203,9 @@ func (q *queue) join(e journal.Event, stalled bool) {
 	if e.FirstRelease { // it took any recovery as proof, and its logs keep their figures
 		q.round.healthyFor = 0
 	}
+	if e.Cause == journal.ByHand && !e.FirstRelease && !stalled { // a line before it may have had the cause of its failure
+		q.round.judged = false
+	}
 	if e.Cause.RanNothing() || q.trial == q.round {
 		return
 	}
@@ -211,9 +214,7 @@ func (q *queue) join(e journal.Event, stalled bool) {
 		q.trial = nil
 	}
 	q.judge(false)
-	if q.round.judged {
-		q.trial = q.round
-	}
+	q.trial = q.round
 }
 
 // add counts the round once for a row, as failed while none of its restarts ran.
@@ -244,17 +245,18 @@ func (q *queue) creditIfHealthy(now time.Time) {
 }
 
 func (q *queue) judge(helped bool) {
-	if q.trial == nil {
+	trial := q.trial
+	q.trial = nil
+	if trial == nil || !trial.judged {
 		return
 	}
-	for _, row := range q.trial.ran {
+	for _, row := range trial.ran {
 		if helped {
 			row.Helped++
 		} else {
 			row.NotHelped++
 		}
 	}
-	q.trial = nil
 }
 
 // forgetRestarts leaves the last round unjudged.

@@ -64,6 +64,8 @@ func TestARestartHelpsOnlyIfTheQueueStaysHealthy(t *testing.T) {
 		{"the queue is deleted meanwhile", hang + cured + "9 missing q", "1=0+0+0"},
 		{"a person restarts it meanwhile", hang + cured + "9 restart:by_hand q A", "2=0+0+0"},
 		{"a person restarts it later", hang + cured + "40 restart:by_hand q A", "2=1+0+0"},
+		{"by hand with nothing wrong, and one server fails", "0 restart_failed:script_failed q B; 0 restart:by_hand q A; " +
+			"50 stalled:no_progress q; 50 restart:no_progress q A", "2=0+0+0"},
 		{"the next try reached no server", hang + "2 restart_failed:unreachable q A; 3 resolved:recovered q stalled", "2=1+0+1"},
 		{"the script was still at work", hang + "2 restart_failed:still_running q A; 3 resolved:recovered q stalled", "2=1+0+1"},
 		{"the next try ran and failed", hang + "2 restart_failed:script_failed q A; 3 resolved:recovered q stalled", "2=0+1+1"},
