@@ -1,4 +1,4 @@
-# For Zabbix 6.0 and later. docs/zabbix.md describes the items.
+# For Zabbix 6.0 and later. docs/alerts.md describes the items.
 zabbix_export:
   version: '6.0'
   groups:
@@ -8,7 +8,7 @@ zabbix_export:
     - uuid: ed744e9a58124997b00914d037c369b7
       template: protect
       name: protect
-      description: RabbitMQ queues, as the protect watchdog judges them. Raise CacheSize before linking it for many queues; see docs/zabbix.md.
+      description: RabbitMQ queues, as the protect watchdog judges them. Raise CacheSize before linking it for many queues; see docs/alerts.md.
       groups:
         - name: Templates/Applications
       macros:
