@@ -79,6 +79,10 @@ func TestWorkThatCannotBeSeen(t *testing.T) {
 		{name: "an MQTT consumer that drains", setup: with(200, mqtt), want: "0 backlog, 18 -backlog"},
 		{name: "an MQTT consumer slower than its publisher", setup: with(0, mqtt), every: traffic(50), want: "0 backlog, 2 lagging", says: "does not count the work"},
 		{name: "an MQTT consumer that has gone", setup: with(0, mqtt), every: traffic(50), at: acts{4: dropped(0)}, minutes: 7, want: "0 backlog, 2 lagging, 6 -lagging stalled [A] [B]"},
+		{
+			name: "a consumer that crashes too fast for the broker to show its details", setup: with(100, consumer{server: "A", uncounted: true}), minutes: 4,
+			every: func(w *world) { w.q.count("deliver_get", 40); w.q.count("redeliver", 40) }, want: "0 backlog, 3 stalled [A] [B]", says: "poison",
+		},
 		{name: "an AMQP 1.0 consumer slower than its publisher", setup: with(0, amqp10), every: traffic(50), want: "0 backlog, 15 lagging", says: "the consumer is working"},
 		{name: "an AMQP 1.0 consumer whose session shows a hang", setup: with(0, amqp10), every: traffic(50), at: acts{4: hang(0)}, minutes: 6, want: "0 backlog, 5 stalled [A] [B]"},
 		{name: "a slow consumer on a broker without counters", setup: both(with(0, *worker("A", 10)), noCounters), every: traffic(50), want: "0 backlog, 2 lagging", says: "keeps no counters"},

@@ -11,9 +11,6 @@ import (
 const (
 	steadyAfter = 30 * time.Minute // a consumer that has stayed this long is expected to stay
 	missedFor   = 24 * time.Hour   // and so long is it expected back, as is a queue that a match covered
-
-	// Consumers are read when their number changes, and this often in case one took another's place.
-	rollEvery = 15 * time.Minute
 )
 
 // roll remembers where a queue's consumers are. A frozen process misses its heartbeats, the broker
@@ -114,7 +111,7 @@ func (r *roll) callServers(f *facts, consumers []reading.Consumer) {
 	for _, server := range f.Servers {
 		r.mark(f, seatOf(server), present[seatOf(server)])
 	}
-	r.Count = f.queue.Subscribed
+	r.Count = int64(len(consumers)) // if the list lags behind the number, it is read again
 	r.Untied = untied
 }
 

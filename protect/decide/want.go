@@ -9,6 +9,12 @@ import (
 	"protect/protect/rules/expr"
 )
 
+// What is remembered is asked for again now and then.
+const (
+	rollEvery   = 15 * time.Minute // one consumer may have taken another's place, leaving their number the same
+	traitsEvery = time.Hour        // a policy may have changed
+)
+
 // Wants is what a pass wants from each vhost.
 type Wants map[rules.Place]*reading.Want
 
@@ -31,7 +37,6 @@ func WantsOf(file *rules.File, memory *Memory, now time.Time) Wants {
 		}
 	}
 	clock := memory.Clock + Stamp(max(0, now.Unix()-memory.Wall.Unix()))
-	rollIsOld := clock.period(rollEvery) != memory.Clock.period(rollEvery)
 	for place, want := range wants {
 		slices.Sort(want.Names)
 		want.Names = slices.Compact(want.Names)
@@ -41,10 +46,7 @@ func WantsOf(file *rules.File, memory *Memory, now time.Time) Wants {
 			r := file.RuleFor(id)
 			need, watched := needs[r]
 			if m := memory.Queues.get(id); m != nil && watched {
-				need = m.refine(need, r, clock)
-			}
-			if rollIsOld {
-				need.Known = -1
+				need = m.refine(need, r, clock, memory.Clock)
 			}
 			isUpstream := upstreams[id] || upstreams[place.ID("")]
 			need.Arrivals = need.Arrivals || isUpstream
@@ -125,9 +127,13 @@ func needOf(r *rules.Rule) reading.Need {
 }
 
 // refine leaves out what is remembered, and asks for the past where a restart may soon depend on it.
-func (m *queueMemory) refine(need reading.Need, r *rules.Rule, now Stamp) reading.Need {
-	need.Traits = need.Traits && !m.Lasting && !m.Temporary
-	need.Known = m.Roll.Count
+func (m *queueMemory) refine(need reading.Need, r *rules.Rule, now, before Stamp) reading.Need {
+	if now.period(traitsEvery) == before.period(traitsEvery) && (m.Lasting || m.Temporary) {
+		need.Traits = false
+	}
+	if now.period(rollEvery) == before.period(rollEvery) {
+		need.Known = m.Roll.Count
+	}
 	still := m.Work.Still
 	for _, h := range m.Holds {
 		if h.Still != 0 && (still == 0 || h.Still < still) {

@@ -93,6 +93,9 @@ func (r *round) observeWork(f *facts) {
 	} else {
 		m.Work.count = next
 	}
+	if f.queue.Subscribed == 1 && w.first+w.redelivered > 0 {
+		w.unseen = false // it is only so new that the broker has no details of it, as in a crash loop
+	}
 	if w.reset || w.waits && m.Work.Read != 0 && series != m.Work.Series || m.Work.Unseen && !w.unseen {
 		m.restartClocks(r.now)
 	}

@@ -61,7 +61,8 @@ func (s *store) saveAndRestart(ctx context.Context, restarts []decide.Restart) (
 		notice.Output = redact(ran.Output)
 		switch {
 		case ran.Err != nil:
-			results[i] = decide.Result{Failure: causeOf(ran.Err), Problem: redact(text.OneLine(ran.Err))}
+			results[i].Failure = causeOf(ran.Err)
+			results[i].Problem = redact(text.OneLine(ran.Err))
 			notice.Event.Event = journal.RestartFailed
 			notice.Cause = results[i].Failure
 			notice.Reason += "; " + results[i].Problem
