@@ -43,7 +43,8 @@ func (a *app) diff(c *cli.Context) error {
 	if err := arguments(c, 2, 2); err != nil {
 		return err
 	}
-	if inputs := []string{args[0], args[1], c.String("queues")}; len(slices.DeleteFunc(inputs, func(s string) bool { return s != "-" })) > 1 {
+	inputs := []string{args[0], args[1], c.String("queues")}
+	if len(slices.DeleteFunc(inputs, func(s string) bool { return s != "-" })) > 1 {
 		return errors.New("only one input can be -")
 	}
 	home := args[1]
@@ -128,13 +129,15 @@ func (a *app) queuesToCompare(c *cli.Context, old, new *rules.File) (ids []rules
 		if ids, err = pass.QueueNames(c.Context, new, places); err != nil {
 			return nil, err
 		}
-		left, err := pass.QueueNames(c.Context, old, slices.DeleteFunc(old.Places(), func(p rules.Place) bool { return slices.Contains(places, p) }))
+		abandoned := slices.DeleteFunc(old.Places(), func(p rules.Place) bool { return slices.Contains(places, p) })
+		left, err := pass.QueueNames(c.Context, old, abandoned)
 		return append(ids, left...), err
 	case path != "":
 		written, err := a.readInput(path)
 		for i, line := range strings.Split(written, "\n") {
 			if line = strings.TrimSpace(line); !utf8.ValidString(line) || strings.ContainsAny(line, "\x00\t\r") {
-				return nil, text.Hint(fmt.Errorf("%s:%d: this line is not one queue's name", inputName(path), i+1), "save the names in UTF-8, one a line, with no other column")
+				return nil, text.Hint(fmt.Errorf("%s:%d: this line is not one queue's name", inputName(path), i+1),
+					"save the names in UTF-8, one a line, with no other column")
 			} else if line != "" {
 				ids = append(ids, rules.ID{Name: line})
 			}

@@ -21,7 +21,8 @@ func (a *app) queryCommand() *cli.Command {
 		Description: "Does what `curl …/api/queues/VHOST/QUEUE | jq FILTER` does, with no password on a command line.",
 		Flags: brokerFlags(
 			&cli.BoolFlag{Name: "raw-output", Aliases: []string{"r"}, Usage: "print strings without quotes", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "compact-output", Aliases: []string{"c"}, Usage: "print each result on one line", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "compact-output", Aliases: []string{"c"}, Usage: "print each result on one line",
+				DisableDefaultText: true},
 		),
 		UseShortOptionHandling: true, // -rc
 		Action:                 a.query,

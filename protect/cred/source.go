@@ -84,7 +84,8 @@ func unreadable(origin Origin, err error) error {
 	}
 	err = fmt.Errorf("%s: %w", origin, err)
 	if errors.Is(err, fs.ErrNotExist) {
-		return text.Hint(err, "the key takes a file's path, not what the file holds; a relative path starts at the folder of the rules")
+		return text.Hint(err,
+			"the key takes a file's path, not what the file holds; a relative path starts at the folder of the rules")
 	}
 	return err
 }

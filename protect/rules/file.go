@@ -100,11 +100,15 @@ func Parse(name, dir, text string) (*File, error) {
 		return nil, err
 	}
 	stem := filepath.Join(dir, strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))
-	l := &loader{doc: doc, exprs: map[string]*expr.Expr{}, groupByLower: map[string]string{}, validServers: map[string]bool{}, File: &File{
+	file := &File{
 		Name: name, Dir: dir, Text: text, State: stem + ".state.json", Log: stem + ".log",
 		MaxRestarts: 20, Timezone: time.Local, SSH: SSH{Timeout: defaultTimeout},
 		Brokers: map[string]*Broker{}, Groups: map[string]*Layer{}, Defaults: builtIn(),
-	}}
+	}
+	l := &loader{
+		File: file, doc: doc,
+		exprs: map[string]*expr.Expr{}, groupByLower: map[string]string{}, validServers: map[string]bool{},
+	}
 	l.read(top)
 	if err := doc.Err(); err != nil {
 		return nil, err

@@ -162,7 +162,8 @@ func (r *Rule) Bind(name string) Watch {
 	for _, group := range used {
 		text := groups[group]
 		if !safeText.MatchString(text) {
-			w.Unsafe = fmt.Errorf("${%s} would be %q; it may hold only letters, digits, '.', '_' and '-', and start with neither '.' nor '-'", group, text)
+			w.Unsafe = fmt.Errorf("${%s} would be %q; it may hold only letters, digits, '.', '_' and '-', "+
+				"and start with neither '.' nor '-'", group, text)
 			return w
 		}
 		for _, template := range bound.templates() {

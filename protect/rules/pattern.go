@@ -41,7 +41,8 @@ func (r *Rule) compile(v tomlfile.Value) {
 		v.Problem(hint, "match: %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 		return
 	}
-	if !v.Spend(compiledSize(tree)) {
+	const matcherSize = 2048
+	if !v.Spend(matcherSize + compiledSize(tree)) {
 		return
 	}
 	r.pattern = &pattern{whole: whole, prefix: literalStart(tree), groups: tree.CapNames()}

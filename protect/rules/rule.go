@@ -220,7 +220,8 @@ func queueName(v tomlfile.Value) string {
 func (l *loader) place(r *Rule, v tomlfile.Value) {
 	if !r.Sets("broker") {
 		if r.Broker = l.brokerNames[0]; len(l.brokerNames) > 1 {
-			v.Problem("set broker in the rule, a group or [defaults]: "+strings.Join(l.brokerNames, ", "), "the rule does not say which broker it is for")
+			v.Problem("set broker in the rule, a group or [defaults]: "+strings.Join(l.brokerNames, ", "),
+				"the rule does not say which broker it is for")
 		}
 	}
 	if broker := l.Brokers[r.Broker]; broker != nil {

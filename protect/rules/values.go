@@ -120,7 +120,8 @@ func (l *loader) servers(v tomlfile.Value) []string {
 		if server == "" || l.validServers[server] || ValidServer(server) {
 			l.validServers[server] = true
 		} else {
-			item.Problem(`write each server on its own: ["DPC14", "user@DPC15:2222"]`, "servers: an entry is not [user@]host[:port]")
+			item.Problem(`write each server on its own: ["DPC14", "user@DPC15:2222"]`,
+				"servers: an entry is not [user@]host[:port]")
 		}
 		if strings.EqualFold(server, Local) {
 			return Local

@@ -20,7 +20,8 @@ func doubtfulFields(e rules.Expression) (problems []Problem) {
 			problems = append(problems, warningAt(0, "to notice a queue that stops receiving, set silent_after and leave arrivals out",
 				"%s reads %s, which quorum queues lack and is gone from RabbitMQ 3.13 on", e.Key, field))
 		case !rules.KnownField(field):
-			problems = append(problems, warningAt(0, "unless your broker is newer, it is always null; protect query QUEUE . shows the fields",
+			problems = append(problems, warningAt(0,
+				"unless your broker is newer, it is always null; protect query QUEUE . shows the fields",
 				"%s reads %s, which RabbitMQ 3.6 to 4.3 do not have", e.Key, field))
 		}
 	}
@@ -33,7 +34,8 @@ func quotedNumbers(e rules.Expression) []Problem {
 	if !quotedNumber.MatchString(e.Canonical) {
 		return nil
 	}
-	return []Problem{errorAt(0, "write the number without quotes", "%s compares a number with text, so its answer never changes", e.Key)}
+	return []Problem{errorAt(0, "write the number without quotes",
+		"%s compares a number with text, so its answer never changes", e.Key)}
 }
 
 // resultOnSamples gives an error for an expression that cannot work, and a warning for one that
@@ -54,7 +56,8 @@ func resultOnSamples(e rules.Expression) []Problem {
 	case neverWorks:
 		return []Problem{errorAt(0, "it must give one true or false, as in .messages > 10", "%s", failures[0])}
 	case len(failures) > 0 && len(doubtfulFields(e)) == 0: // else that check names the cause
-		const hint = "such a queue would be unknown; give absent fields a value, as in (.message_stats.ack // 0), and use any() or all() on lists"
+		const hint = "such a queue would be unknown; give absent fields a value, " +
+			"as in (.message_stats.ack // 0), and use any() or all() on lists"
 		return []Problem{warningAt(0, hint, "%s", failures[0])}
 	}
 	return nil

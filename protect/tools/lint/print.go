@@ -81,7 +81,8 @@ func GitHub(problems []Problem) (lines []string) {
 		if p.Hint != "" {
 			written += "\nhint: " + text.Printable(p.Hint)
 		}
-		lines = append(lines, fmt.Sprintf("::%s file=%s,line=%d::%s", p.Severity, property.Replace(text.Printable(p.File)), p.Line, message.Replace(written)))
+		file := property.Replace(text.Printable(p.File))
+		lines = append(lines, fmt.Sprintf("::%s file=%s,line=%d::%s", p.Severity, file, p.Line, message.Replace(written)))
 	}
 	return lines
 }

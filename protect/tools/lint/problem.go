@@ -31,7 +31,8 @@ type Problem struct {
 // Refusals gives the reasons for which a file does not load the form of other problems.
 func Refusals(reasons tomlfile.Problems) (problems []Problem) {
 	for _, r := range reasons {
-		problems = append(problems, Problem{Check: "file/load", Severity: Error, File: r.File, Line: r.Line, Text: r.Text, Hint: r.Hint})
+		problems = append(problems, Problem{Check: "file/load", Severity: Error,
+			File: r.File, Line: r.Line, Text: r.Text, Hint: r.Hint})
 	}
 	return problems
 }
