@@ -1,7 +1,6 @@
 package pass
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/segmentio/encoding/json" // as state.Load does
 
 	"protect/protect/decide"
 	"protect/protect/journal"
