@@ -141,7 +141,7 @@ func explain(file *rules.File, c *check.Result) explanation {
 	for _, value := range c.Values {
 		e.Expressions = append(e.Expressions, evaluationOf(value, c))
 	}
-	if c.Messages != nil {
+	if c.Messages != nil && c.CanStall() {
 		limit := c.Limit()
 		e.For = text.About(limit.Duration)
 		e.ForBecause = limit.Why
@@ -169,7 +169,7 @@ func evaluationOf(v decide.Value, c *check.Result) evaluation {
 // action says what run would do now.
 func action(c *check.Result) string {
 	switch {
-	case c.Line == 0 || !c.Enabled:
+	case !check.IsWatched(c.Watch):
 		return "nothing: no rule watches this queue"
 	case c.Pause != nil:
 		return "nothing: the queue is paused"

@@ -24,10 +24,13 @@ func (s *screen) add(label string, texts ...string) {
 	}
 }
 
+func tintOf(verdict journal.Kind) colour {
+	return []colour{green, yellow, red, yellow}[nagiosCode(verdict)]
+}
+
 // checkScreen puts the answer on the first line, then what happens next, then the evidence.
 func (a *app) checkScreen(file *rules.File, c *check.Result, e explanation) []string {
-	tint := []colour{green, yellow, red, yellow}[nagiosCode(e.Verdict)]
-	head := a.paint(tint, strings.ToUpper(string(e.Verdict))) + " " + a.paint(bold, text.Printable(e.Queue)) + ": " + text.Printable(e.Reason)
+	head := a.paint(tintOf(e.Verdict), strings.ToUpper(string(e.Verdict))) + " " + a.paint(bold, text.Printable(e.Queue)) + ": " + text.Printable(e.Reason)
 	var s screen
 	for _, f := range e.Findings {
 		if f.Verdict != e.Verdict || f.Reason != e.Reason {
@@ -44,6 +47,8 @@ func (a *app) checkScreen(file *rules.File, c *check.Result, e explanation) []st
 		s.add("depth", depthLines(c)...)
 		s.add("consumers", consumerLines(c)...)
 		s.add("cannot see", e.BlindSpots...)
+	}
+	if e.For != "" {
 		s.add("stalls after", strings.TrimSuffix(e.For+" without progress: "+e.ForBecause, ": "))
 	}
 	for _, evaluation := range e.Expressions {

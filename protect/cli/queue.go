@@ -15,6 +15,7 @@ import (
 	"protect/protect/rules"
 	"protect/protect/rules/tomlfile"
 	"protect/protect/text"
+	"protect/protect/tools/check"
 )
 
 // placeFlags choose among queues of the same name.
@@ -24,82 +25,111 @@ func placeFlags(more ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "vhost", Usage: "the `VHOST` of the queue"})
 }
 
-// brokerFlags also reach a broker that no rules file names.
-func brokerFlags(more ...cli.Flag) []cli.Flag {
-	return append(placeFlags(more...),
+// loginFlags reach a broker that no rules file names.
+func loginFlags() []cli.Flag {
+	return []cli.Flag{
 		&cli.StringFlag{Name: "url", Usage: "the management API's `URL`, such as http://mq1:15672"},
-		&cli.StringFlag{Name: "user", Usage: "the broker `USER`; the password is in $" + rules.PasswordEnv})
+		&cli.StringFlag{Name: "user", Usage: "the broker `USER`; the password is in $" + rules.PasswordEnv},
+	}
+}
+
+func brokerFlags(more ...cli.Flag) []cli.Flag { return append(placeFlags(more...), loginFlags()...) }
+
+// noRules stands in for a rules file: it has the broker on this machine, the defaults, and no state.
+func noRules() (*rules.File, error) {
+	file, err := rules.Parse("", ".", "")
+	if err == nil {
+		file.State = ""
+	}
+	return file, err
 }
 
 // loadForQueue is loadInForce for the commands that also work without a rules file.
 func loadForQueue(c *cli.Context) (*rules.File, error) {
-	file, err := (*rules.File)(nil), errNoRules
-	if !c.IsSet("url") || c.IsSet("rules") || os.Getenv("PROTECT_RULES") != "" {
-		file, err = loadInForce(c)
+	if c.IsSet("url") && !c.IsSet("rules") && os.Getenv("PROTECT_RULES") == "" {
+		return noRules()
 	}
-	bare := errors.Is(err, errNoRules)
-	if bare {
-		file, err = rules.Parse("", ".", "")
+	file, err := loadInForce(c)
+	if errors.Is(err, errNoRules) {
+		return noRules()
 	}
-	if err == nil && (bare || c.IsSet("url")) {
+	if err == nil && c.IsSet("url") {
 		file.State = "" // it would be about another broker
 	}
 	return file, err
 }
 
-// useBrokerFlags points the queue's broker at --url and --user. The file's own password is
-// never sent to another address.
-func useBrokerFlags(c *cli.Context, file *rules.File, id rules.ID) error {
+// useBrokerFlags points a broker at --url and --user. The file's own password is never sent to
+// another address.
+func useBrokerFlags(c *cli.Context, file *rules.File, name string) error {
 	if file.Name != "" && !c.IsSet("url") && !c.IsSet("user") {
 		return nil
 	}
-	broker := file.Brokers[id.Broker]
+	broker := file.Brokers[name]
 	if c.IsSet("url") {
-		address, err := rules.ManagementURL(c.String("url"))
+		address, err := rules.ManagementURL(strings.TrimSpace(c.String("url")))
 		if err != nil {
 			return usage(text.Hint(err, "give the user with --user and the password in %s", rules.PasswordEnv))
 		}
 		broker.URLs = []string{address}
+		broker.Metrics = nil
 	}
-	broker.Login.User, broker.Login.Password = cmp.Or(c.String("user"), "guest"), cred.Source{Inline: cred.NewSecret("guest")}
-	if password := os.Getenv(rules.PasswordEnv); password != "" {
-		broker.Login.Password.Inline = cred.NewSecret(password)
-	} else if broker.Login.User != "guest" {
+	broker.Login.User = cmp.Or(c.String("user"), "guest")
+	password := os.Getenv(rules.PasswordEnv)
+	if password == "" && broker.Login.User != "guest" {
 		return usage(fmt.Errorf("--user needs the password in the environment variable %s", rules.PasswordEnv))
 	}
+	broker.Login.Password = cred.Source{Inline: cred.NewSecret(cmp.Or(password, "guest"))}
 	return nil
 }
 
-// findQueue works out which queue a name means. One that no rule covers gets the defaults
-// and no servers.
+// findQueue returns the queue that a name means, with its rule.
 func findQueue(c *cli.Context, file *rules.File) (rules.Watch, error) {
+	id, err := findID(c, file)
+	if err != nil {
+		return rules.Watch{}, err
+	}
+	return check.WatchOf(file, id), nil
+}
+
+func findID(c *cli.Context, file *rules.File) (rules.ID, error) {
 	name, broker, vhost := c.Args().First(), c.String("broker"), c.String("vhost")
-	if err := checkBroker(file, broker); err != nil || name == "" {
-		return rules.Watch{}, cmp.Or(err, usage(errors.New("the queue's name is empty")))
+	if err := checkBroker(file, broker); err != nil {
+		return rules.ID{}, err
 	}
-	var covered []rules.Watch
-	for _, place := range file.Places() {
-		if r := file.RuleFor(place.ID(name)); r != nil && cmp.Or(broker, place.Broker) == place.Broker && cmp.Or(vhost, place.Vhost) == place.Vhost {
-			covered = append(covered, r.Bind(name))
+	if name == "" {
+		return rules.ID{}, usage(errors.New("the queue's name is empty"))
+	}
+	places := slices.DeleteFunc(file.Places(), func(p rules.Place) bool {
+		return cmp.Or(broker, p.Broker) != p.Broker || cmp.Or(vhost, p.Vhost) != p.Vhost || file.RuleFor(p.ID(name)) == nil
+	})
+	if len(places) > 1 && !c.IsSet("url") && !c.IsSet("user") {
+		places = check.Holding(c.Context, file, places, name)
+	}
+	if len(places) == 1 {
+		return places[0].ID(name), nil
+	}
+	var choices []string
+	for _, p := range places {
+		choices = append(choices, p.Broker+" --vhost "+p.Vhost)
+	}
+	if len(places) == 0 {
+		if only, isClear := onlyBroker(c, file); isClear {
+			return rules.Place{Broker: only, Vhost: cmp.Or(vhost, file.Defaults.Vhost, file.Brokers[only].Vhost)}.ID(name), nil
 		}
+		choices = slices.Sorted(maps.Keys(file.Brokers))
 	}
-	if len(covered) == 1 {
-		return covered[0], nil
+	problem := fmt.Errorf("the name %q is not enough to find the queue", name)
+	return rules.ID{}, usage(text.Hint(problem, "add --broker %s", strings.Join(choices, " or --broker ")))
+}
+
+// onlyBroker returns the broker that is meant where no rule says so.
+func onlyBroker(c *cli.Context, file *rules.File) (name string, isClear bool) {
+	if name := cmp.Or(c.String("broker"), file.Defaults.Broker); name != "" {
+		return name, true
 	}
-	choices := slices.Sorted(maps.Keys(file.Brokers))
-	if broker = cmp.Or(broker, file.Defaults.Broker); len(covered) == 0 && (broker != "" || len(choices) == 1 || c.IsSet("url")) {
-		r := *file.Defaults
-		r.Broker = cmp.Or(broker, choices[0])
-		r.Queue, r.Vhost, r.Servers, r.Upstream = name, cmp.Or(vhost, r.Vhost, file.Brokers[r.Broker].Vhost), nil, rules.ID{}
-		return r.Bind(name), nil
-	}
-	if len(covered) > 0 {
-		choices = nil
-		for _, w := range covered {
-			choices = append(choices, w.Broker+" --vhost "+w.Vhost)
-		}
-	}
-	return rules.Watch{}, usage(text.Hint(fmt.Errorf("the name %q is not enough to find the queue", name), "add --broker %s", strings.Join(choices, " or --broker ")))
+	names := slices.Sorted(maps.Keys(file.Brokers))
+	return names[0], len(names) == 1 || c.IsSet("url")
 }
 
 func checkBroker(file *rules.File, name string) error {
@@ -119,5 +149,5 @@ func openQueue(c *cli.Context) (*rules.File, rules.Watch, error) {
 	if err != nil {
 		return nil, w, err
 	}
-	return file, w, useBrokerFlags(c, file, w.ID)
+	return file, w, useBrokerFlags(c, file, w.Broker)
 }

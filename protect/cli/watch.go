@@ -4,6 +4,7 @@ import "github.com/urfave/cli/v2"
 
 func (a *app) watchCommands() []*cli.Command {
 	return []*cli.Command{
-		a.runCommand(), a.checkCommand(), a.queryCommand(), a.statusCommand(), a.restartCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.initCommand(), a.runCommand(), a.listCommand(), a.checkCommand(), a.queryCommand(), a.statusCommand(),
+		a.restartCommand(), a.pauseCommand(), a.resumeCommand(),
 	}
 }

@@ -56,26 +56,6 @@ func WantsOf(file *rules.File, memory *Memory, now time.Time) Wants {
 	return wants
 }
 
-// WantsOfOne says what Explain and Replay will need to see.
-func WantsOfOne(w rules.Watch) Wants {
-	need := needOf(w.Rule)
-	need.Explain = true
-	need.Past = reading.FullPast
-	needs := map[rules.ID]reading.Need{w.ID: need}
-	if w.Upstream.Name != "" && w.Unsafe == nil && w.Upstream != w.ID {
-		needs[w.Upstream] = reading.Need{Arrivals: true, Past: reading.FullPast}
-	}
-	wants := Wants{}
-	for id, need := range needs {
-		wants.add(id, need)
-		wants[id.Place].Need = func(name string) (reading.Need, bool) {
-			need, wanted := needs[id.Place.ID(name)]
-			return need, wanted
-		}
-	}
-	return wants
-}
-
 // add asks for a queue by name or, without one, for any.
 func (wants Wants) add(id rules.ID, need reading.Need) {
 	if wants[id.Place] == nil {

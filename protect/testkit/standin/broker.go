@@ -121,6 +121,8 @@ func (b *Broker) answer(r *http.Request) any {
 	switch path {
 	case "/api/overview":
 		return object{"rates_mode": "basic"}
+	case "/api/vhosts":
+		return []object{{"name": "/"}}
 	case "/api/nodes":
 		return []object{{"name": "rabbit@standin"}}
 	case "/api/queues//", "/api/consumers//", "/api/vhosts///channels", "/api/vhosts///connections":

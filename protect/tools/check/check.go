@@ -30,23 +30,65 @@ type Result struct {
 	StateErr  error // why the state could not be read
 }
 
+// State is the state as the commands that only look see it. It is empty if it cannot be read.
+type State struct {
+	*pass.State
+	Err error
+}
+
+// ReadState reads the state of the rules, if they have one.
+func ReadState(file *rules.File) State {
+	if file.State == "" {
+		return State{State: &pass.State{}}
+	}
+	read, err := pass.ReadState(file)
+	return State{read, err}
+}
+
+// Times reports whether recent passes have kept clocks for the queue.
+func (s State) Times(w rules.Watch) bool {
+	return IsWatched(w) && time.Since(s.LastPass).Abs() < freshFor
+}
+
+// IsWatched reports whether a pass looks at the queue.
+func IsWatched(w rules.Watch) bool { return w.Line > 0 && w.Enabled }
+
+// WatchOf returns a queue with its rule. One that has none is judged as a match with the defaults
+// and no servers would judge it.
+func WatchOf(file *rules.File, id rules.ID) rules.Watch {
+	own := file.RuleFor(id)
+	if own != nil && own.Enabled {
+		return own.Bind(id.Name)
+	}
+	r := *cmp.Or(own, file.Defaults)
+	if own == nil {
+		r.Place = id.Place
+		r.Match = ".*"
+		r.Servers = nil
+	}
+	r.Upstream = rules.ID{}
+	return r.Bind(id.Name)
+}
+
 // Queue judges one queue.
 func Queue(ctx context.Context, file *rules.File, w rules.Watch) *Result {
-	c, s := &Result{}, &pass.State{}
-	if file.State != "" {
-		s, c.StateErr = pass.ReadState(file)
-	}
-	c.LastPass = s.LastPass
-	c.FromState = time.Since(s.LastPass).Abs() < freshFor && file.RuleFor(w.ID) != nil && w.Enabled
+	return Queues(ctx, file, ReadState(file), []rules.Watch{w})[0]
+}
 
-	readings := pass.Read(ctx, file, decide.WantsOfOne(w))
-	c.Time = time.Now()
-	c.Depths, c.Span = recentDepths(w, readings[w.Place].Queues[w.ID.Name].Past)
-	c.Report = decide.Explain(file, &s.Memory, w, readings, c.Time)
-	if !c.FromState && c.Messages != nil {
-		c.takeVerdict(decide.Replay(file, w, readings, c.Time))
+// Queues judges a few queues from one reading, which takes several requests for each.
+func Queues(ctx context.Context, file *rules.File, state State, watches []rules.Watch) (results []*Result) {
+	readings := pass.Read(ctx, file, decide.WantsOfFew(watches, state.Times))
+	now := time.Now()
+	for _, w := range watches {
+		c := &Result{Time: now, LastPass: state.LastPass, FromState: state.Times(w), StateErr: state.Err}
+		c.Depths, c.Span = recentDepths(w, readings[w.Place].Queues[w.ID.Name].Past)
+		c.Report = decide.Explain(file, &state.Memory, w, readings, now)
+		if !c.FromState && c.Messages != nil {
+			c.takeVerdict(decide.Replay(file, w, readings, now))
+		}
+		results = append(results, c)
 	}
-	return c
+	return results
 }
 
 // takeVerdict takes the verdict from the past. What run would do stays as it was: run starts
@@ -57,6 +99,9 @@ func (c *Result) takeVerdict(replayed *decide.Report) {
 	}
 	replayed.Action = c.Action
 	replayed.Pause = c.Pause
+	if c.AutoSilence { // a rhythm takes days to learn, and the samples have an hour
+		replayed.Silence = c.Silence
+	}
 	c.Report = replayed
 }
 
@@ -90,4 +135,28 @@ func Fetch(ctx context.Context, file *rules.File, id rules.ID) (reading.Object, 
 		return nil, fmt.Errorf("%s is on a node that is down", id)
 	}
 	return nil, cmp.Or(err, fmt.Errorf("there is no queue %s", id))
+}
+
+// Holding narrows down the places in which the rules would cover a name, as a match for every other
+// queue does in each vhost, to those that have the queue or are expected to. It may keep them all.
+func Holding(ctx context.Context, file *rules.File, places []rules.Place, name string) []rules.Place {
+	wants := decide.Wants{}
+	for _, place := range places {
+		need := func(other string) (reading.Need, bool) { return reading.Need{}, other == name }
+		wants[place] = &reading.Want{Names: []string{name}, Need: need}
+	}
+	readings := pass.Read(ctx, file, wants)
+	var holding []rules.Place
+	for _, place := range places {
+		if readings[place].Err != nil {
+			return places
+		}
+		if _, exists := readings[place].Queues[name]; exists || file.RuleFor(place.ID(name)).Match == "" {
+			holding = append(holding, place)
+		}
+	}
+	if len(holding) == 0 {
+		return places
+	}
+	return holding
 }

@@ -1,0 +1,98 @@
+package list
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"protect/protect/journal"
+	"protect/protect/rules"
+	"protect/protect/tools/check"
+)
+
+const (
+	firstBatch   = 16 // read however long the listing took
+	largestBatch = 48 // with their upstreams, still no more than one reading has samples for
+	enough       = 1400 * time.Millisecond
+	mostIdle     = 100 // the samples of more idle queues than this are not worth the broker's time
+)
+
+// concern says how much the broker's samples could change a row.
+type concern int
+
+const (
+	none     concern = iota
+	paceOnly         // they may show the queue's pace, and so its limit
+	mayBeOld         // something may have lasted too long: a silence, an alert or a few messages
+	mayStall
+)
+
+func (r *Row) concern() concern {
+	queue := r.Queue()
+	switch {
+	case r.Messages == nil:
+		return none
+	case r.TimedBy == Untimed && r.Verdict == journal.Backlog:
+		return mayStall
+	case r.TimedBy == Untimed && (queue.Waiting() > 0 && !queue.Stream || r.SilentAfter > 0 || r.Upstream.Name != "" || len(r.Alerts) > 0):
+		return mayBeOld
+	case r.Limit().IsGuess():
+		return paceOnly
+	}
+	return none
+}
+
+// MayBeStalled reports whether the row shows a backlog only because nothing timed it.
+func (r *Row) MayBeStalled() bool { return r.concern() == mayStall }
+
+// lookCloser judges rows again as check does, the most doubtful first, for as long as time allows.
+func lookCloser(ctx context.Context, file *rules.File, rows []*Row, began time.Time) {
+	doubtful := byConcern(rows)
+	if len(doubtful) == 0 {
+		return
+	}
+	state := check.ReadState(file) // again, since the first judgement has used it up
+	for size := firstBatch; size > 0 && len(doubtful) > 0; {
+		batch := doubtful[:min(size, len(doubtful))]
+		doubtful = doubtful[len(batch):]
+		started := time.Now()
+		replace(batch, check.Queues(ctx, file, state, watchesOf(batch)))
+		each := max(time.Since(started)/time.Duration(len(batch)), time.Microsecond)
+		size = min(largestBatch, int((enough-time.Since(began))/each))
+	}
+}
+
+func byConcern(rows []*Row) []*Row {
+	groups := map[concern][]*Row{}
+	for _, row := range rows {
+		of := row.concern()
+		groups[of] = append(groups[of], row)
+	}
+	if len(groups[paceOnly]) > mostIdle {
+		delete(groups, paceOnly)
+	}
+	for _, of := range []concern{mayStall, mayBeOld} {
+		slices.SortStableFunc(groups[of], func(a, b *Row) int { return cmp.Compare(*b.Messages, *a.Messages) })
+	}
+	return slices.Concat(groups[mayStall], groups[mayBeOld], groups[paceOnly])
+}
+
+func watchesOf(rows []*Row) (watches []rules.Watch) {
+	for _, row := range rows {
+		watches = append(watches, row.Watch)
+	}
+	return watches
+}
+
+func replace(rows []*Row, results []*check.Result) {
+	for i, result := range results {
+		if result.Messages == nil { // it has gone since the listing, or a request failed
+			continue
+		}
+		rows[i].Report = result.Report
+		if !result.FromState && len(result.Depths) > 0 {
+			rows[i].TimedBy = BySamples
+		}
+	}
+}
