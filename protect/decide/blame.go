@@ -2,13 +2,10 @@ package decide
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
-	"protect/protect/journal"
 	"protect/protect/reading"
-	"protect/protect/text"
 )
 
 // blame is who is at fault for a stall.
@@ -19,7 +16,7 @@ type blame struct {
 }
 
 func blameFor(f *facts, due []suspicion) blame {
-	if whole := due[0].hold == nil && due[0].seat == nil; whole {
+	if due[0].hold == nil && due[0].seat == nil {
 		return blameQueue(f)
 	}
 	var b blame
@@ -82,8 +79,9 @@ func survived(f *facts, h *hold) bool {
 // server whose own consumers are not seen to be well.
 func blameStranger(f *facts, stranger *hold, stuck []*hold) (servers []string, note string) {
 	var well []string
+	isSurvivor := len(stranger.consumer.Servers) > 0
 	for _, h := range f.memory.Holds {
-		switch isSurvivor := len(stranger.consumer.Servers) > 0; {
+		switch {
 		case slices.Contains(stuck, h):
 		case isSurvivor && h.Born > f.lastRestart(): // it came with the restart, so it is on the server that was restarted
 			well = append(well, stranger.consumer.Servers...)
@@ -102,7 +100,7 @@ func blameStranger(f *facts, stranger *hold, stuck []*hold) (servers []string, n
 		servers = untried
 	}
 	note = "; " + identify(stranger.consumer) + " is none of the rule's servers"
-	if len(stranger.consumer.Servers) > 0 {
+	if isSurvivor {
 		note = "; " + identify(stranger.consumer) + " is still there after the restart of " + list(stranger.consumer.Servers)
 	}
 	switch {
@@ -120,90 +118,4 @@ func without(servers, spared []string) []string {
 
 func list(servers []string) string {
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(servers))), ", ")
-}
-
-// describe gives the evidence for the suspicions that are due.
-func describe(f *facts, due []suspicion) string {
-	s := due[0]
-	switch s.cause {
-	case journal.OnSight:
-		return `and for = "0s" does not wait for progress`
-	case journal.Vanished:
-		return describeSeats(f, due) + s.limit.because()
-	case journal.StuckConsumer:
-		said := describeHold(f, s.hold)
-		if len(due) > 1 {
-			said += fmt.Sprintf(" (and %d more like it)", len(due)-1)
-		}
-		return said + s.limit.because() + poisonNote(f, &s.hold.effort, s.hold.last)
-	}
-	said := "no progress for " + text.About(f.now.since(s.onset)) + s.limit.because()
-	if s.cause == journal.NoConsumer {
-		said += ", no consumer"
-	}
-	return said + poisonNote(f, &f.memory.Work.effort, f.work.step)
-}
-
-func describeHold(f *facts, h *hold) string {
-	return fmt.Sprintf("the consumer on %s holds %d and has acknowledged none for %s", Where(h.consumer), h.Held, text.About(f.now.since(h.Still)))
-}
-
-func describeSeats(f *facts, due []suspicion) string {
-	var servers []string
-	for _, s := range due {
-		if s.seat != nil && s.seat.Server != anywhere {
-			servers = append(servers, serverOf(f, *s.seat))
-		}
-	}
-	s := due[0].seat
-	return fmt.Sprintf("%s had a consumer for %s and has had none for %s",
-		cmp.Or(list(servers), "the queue"), text.About(s.Gone.since(s.Since)), text.About(f.now.since(s.Gone)))
-}
-
-// poisonNote names the likely cause when the same messages keep coming back.
-func poisonNote(f *facts, e *effort, last step) string {
-	switch {
-	case e.loops(last):
-		return fmt.Sprintf("; the same messages keep coming back (%d redeliveries), so one is likely a poison message", e.Requeued)
-	case f.Restart && f.memory.Tries > 0 && e.Requeued > 0 && e.Held > 0:
-		return "; what it held came back after the restart and it hangs again, so one is likely a poison message"
-	}
-	return ""
-}
-
-func untiedNote(q reading.Queue) string {
-	held := untied(q)
-	if held == 0 {
-		return ""
-	}
-	note := fmt.Sprintf("; %d are held and cannot be tied to a consumer", held)
-	if len(q.Consumers) > 0 && !slices.ContainsFunc(q.Consumers, func(c reading.Consumer) bool { return c.Channel != nil || c.Uncounted }) {
-		note += " unless the broker user has the monitoring tag"
-	}
-	return note
-}
-
-func unseenNote(f *facts) string {
-	if f.queue.Counters == nil {
-		return "the broker keeps no counters, so only a falling depth shows work"
-	}
-	return "the broker does not count the work of its consumer (as with MQTT or AMQP 1.0), so only a falling depth shows it"
-}
-
-// Where names a consumer's server, or else its address.
-func Where(c reading.Consumer) string {
-	if len(c.Servers) > 0 {
-		return strings.Join(c.Servers, " or ")
-	}
-	return cmp.Or(c.Peer, "an unknown address")
-}
-
-// identify helps a person to find a client.
-func identify(c reading.Consumer) string {
-	details := slices.DeleteFunc([]string{c.Label, c.Client, c.Connection}, func(detail string) bool { return detail == "" })
-	address := cmp.Or(c.Peer, "an unknown address")
-	if len(details) == 0 {
-		return address
-	}
-	return address + " (" + text.Shorten(strings.Join(details, ", "), 160) + ")"
 }

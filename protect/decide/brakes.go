@@ -92,7 +92,8 @@ func (r *round) brakeOn(c *queueCase, server string, shared *sharing) brake {
 	case failed.ranNothing() && !met(r.now.since(failed.At), shared.cooldown):
 		return lasting(server, failed.Problem)
 	case !leftOut && c.backOffLeft() > 0:
-		return brake{why: fmt.Sprintf("after %s without lasting effect, the next is in %s", text.Count(m.Tries, "restart"), text.About(c.backOffLeft()))}
+		tries, wait := text.Count(m.Tries, "restart"), text.About(c.backOffLeft())
+		return brake{why: fmt.Sprintf("after %s without lasting effect, the next is in %s", tries, wait)}
 	case last != 0 && !met(r.now.since(last), shared.cooldown):
 		return brake{why: "its cooldown ends in " + text.About(shared.cooldown-r.now.since(last))}
 	}

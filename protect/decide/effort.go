@@ -19,7 +19,8 @@ type count struct {
 }
 
 func countOf(counters reading.Counters, held int64) count {
-	return count{Delivered: counters.Delivered, Finished: counters.Acked + counters.AutoAcked, Redelivered: counters.Redelivered, Held: held}
+	finished := counters.Acked + counters.AutoAcked
+	return count{Delivered: counters.Delivered, Finished: finished, Redelivered: counters.Redelivered, Held: held}
 }
 
 // effort follows the work of a queue or a channel from reading to reading.

@@ -85,7 +85,8 @@ func (r *round) observeBrokers() {
 func (r *round) judgeBroker(name string, b brokerFacts) (found findings) {
 	wait := r.file.Defaults.For
 	if len(b.problems) > 0 {
-		found = append(found, &Finding{Kind: journal.Unknown, Reason: "cannot read the broker: " + strings.Join(b.problems, "; "), wait: wait})
+		reason := "cannot read the broker: " + strings.Join(b.problems, "; ")
+		found = append(found, &Finding{Kind: journal.Unknown, Reason: reason, wait: wait})
 	}
 	if len(b.faults) > 0 {
 		found = append(found, &Finding{Kind: journal.Unknown, Name: metricsPort, Reason: strings.Join(b.faults, "; "), wait: wait})
@@ -161,7 +162,7 @@ func generalEnding(f *Finding, watched, read, allRead bool) ending {
 	case f.Kind == journal.Unknown && read:
 		return ending{journal.Recovery, "the broker answers as it should"}
 	case f.Kind == journal.Unprotected && (allRead || f.Name != nothingWatched):
-		return ending{journal.Recovery, "protect works again"}
+		return ending{journal.Recovery, "this trouble is over"}
 	case f.Kind == journal.Held && allRead:
 		return ending{journal.Recovery, "no restart is waiting"}
 	}

@@ -71,7 +71,10 @@ func (p Pause) coversServer(server string) bool {
 func (p Pause) active(now time.Time) bool { return !p.Resumed && now.Before(p.Until) }
 
 func (p Pause) event(kind journal.Kind, now time.Time, reason string) journal.Event {
-	return journal.Event{Time: now.Truncate(time.Second), Event: kind, Broker: p.Broker, Vhost: p.Vhost, Queue: p.Glob, Server: p.Server, Reason: reason}
+	return journal.Event{
+		Time: now.Truncate(time.Second), Event: kind, Reason: reason,
+		Broker: p.Broker, Vhost: p.Vhost, Queue: p.Glob, Server: p.Server,
+	}
 }
 
 // Paused lists the pauses in force.
@@ -151,5 +154,6 @@ func (r *round) justResumed(w rules.Watch) bool {
 			return true
 		}
 	}
-	return len(r.resumed) > 0 && slices.ContainsFunc(r.file.Programs(w), func(p rules.Program) bool { return r.resumed[r.file.Identity(p)] })
+	resumed := func(p rules.Program) bool { return r.resumed[r.file.Identity(p)] }
+	return len(r.resumed) > 0 && slices.ContainsFunc(r.file.Programs(w), resumed)
 }

@@ -105,7 +105,10 @@ func (m *Memory) Open() []journal.Event {
 			if f == nil || !f.shows() {
 				continue
 			}
-			e := journal.Event{Time: m.Time(f.Since), Event: f.Kind, Name: f.Name, Broker: id.Broker, Vhost: id.Vhost, Queue: id.Name, Reason: f.Reason}
+			e := journal.Event{
+				Time: m.Time(f.Since), Event: f.Kind, Name: f.Name, Reason: f.Reason,
+				Broker: id.Broker, Vhost: id.Vhost, Queue: id.Name,
+			}
 			if f.Kind == journal.Backlog {
 				e.Reason = text.Count(depth, "message")
 			}
