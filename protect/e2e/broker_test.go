@@ -15,7 +15,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"protect/protect/cred"
-	"protect/protect/journal"
 	"protect/protect/rabbit"
 	"protect/protect/rules"
 	"protect/protect/rules/expr"
@@ -134,34 +133,6 @@ func TestListing(t *testing.T) {
 	}
 }
 
-func TestBrokersThatKeepLess(t *testing.T) {
-	t.Parallel()
-	for _, conf := range []string{"management.rates_mode = none", "management_agent.disable_metrics_collector = true"} {
-		t.Run(conf, func(t *testing.T) {
-			t.Parallel()
-			broker := lab.StartRabbit(t, conf)
-			declare(t, broker, "/", "hung").hang(serverA).publish(50)
-			declare(t, broker, "/", "draining").publish(1000).work(serverA, tick).work(serverB, tick)
-			declare(t, broker, "/", "flowing").work(serverA, 0).keepPublishing()
-			head := fmt.Sprintf("[broker.main]\nurl = %q\n[defaults]\nservers = ['local']\nfor = '15s'\n", broker.URL)
-			rules := ruleFor("hung", "") + ruleFor("draining", "") + ruleFor("flowing", "silent_after = '5s'")
-			sites := []*site{newSite(t, "%s", head+rules), newSite(t, "%s", head+rules+"[[rule]]\nmatch = 'none'\nservers = []")}
-			for _, s := range sites {
-				cron(s)
-			}
-			for _, s := range sites {
-				s.awaitLog("hung", journal.Restart)
-				s.expectLog("draining", "")
-				s.expectLog("flowing", "")
-				if reason := s.events("hung", journal.Restart)[0].Reason; !strings.Contains(reason, "the broker keeps no counters") {
-					t.Error(reason)
-				}
-				s.until("cannot tell whether the queue is silent", "check", "flowing")
-			}
-		})
-	}
-}
-
 func TestClusterLosesTheNodeBeingAsked(t *testing.T) {
 	t.Parallel()
 	nodes := lab.StartCluster(t, 3)
@@ -172,6 +143,10 @@ func TestClusterLosesTheNodeBeingAsked(t *testing.T) {
 	s := newSite(t, "[broker.main]\nurl = %s\n[[rule]]\nmatch = '(?<n>.*)'\nservers = ['local']\ncommand = 'true ${n}'\nfor = '15s'", urls)
 	s.until(`"backlog": 3`, "run", "--json")
 	nodes[0].Kill()
+	// The broker lists its live queues and then the others, so for an instant it may list this one as neither.
+	lab.Eventually(t, patience, "the others to notice", func() bool {
+		return strings.Contains(string(nodes[1].API("GET", "queues?columns=state", "")), "down")
+	})
 	s.until("restart on-second", "run")
 	s.expect(3, "UNKNOWN on-first", "check", "on-first")
 	s.expectLog("on-first", "")

@@ -159,5 +159,5 @@ func testWithoutTag(t *testing.T, rabbit *lab.Rabbit) {
 	rabbit.API("PUT", "permissions/%2f/plain", `{"configure":"","write":"","read":""}`)
 	declare(t, rabbit, "/", "pair").hang(serverB).publish(20).work(serverA, 0).keepPublishing()
 	s := newSite(t, "[broker.main]\nurl = %q\nuser = 'plain'\npassword = 'plain'\n[[rule]]\nqueue = 'pair'\nfor = '15s'", rabbit.URL)
-	s.until("; its consumers cannot be told apart unless the broker user has the monitoring tag", "check", "pair")
+	s.until("20 are held and cannot be tied to a consumer unless the broker user has the monitoring tag", "check", "pair")
 }

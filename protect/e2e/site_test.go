@@ -5,6 +5,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -83,14 +84,19 @@ func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *site) write(name, text string) { lab.Write(s.t, s.path(name), text, 0o644) }
 
-func (s *site) read(name string) string {
-	text, _ := os.ReadFile(s.path(name))
+func (s *site) read(name string) string { return readFile(s.path(name)) }
+
+// readFile takes a file that is not there for an empty one.
+func readFile(path string) string {
+	text, _ := os.ReadFile(path)
 	return string(text)
 }
 
 // command runs protect as cron does: from another folder, with next to no environment.
+// PROTECT_TEST_BINARY names another build to test, such as an earlier release.
 func (s *site) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(bin+"/protect", append(args, "--rules", s.path("rules.toml"))...)
+	binary := cmp.Or(os.Getenv("PROTECT_TEST_BINARY"), bin+"/protect")
+	cmd := exec.Command(binary, append(args, "--rules", s.path("rules.toml"))...)
 	cmd.Dir, cmd.Env = "/", append([]string{"PATH=/usr/bin:/bin", "HOME=" + s.dir, "GORACE=atexit_sleep_ms=0"}, s.env...)
 	return cmd
 }
@@ -128,16 +134,21 @@ func (s *site) until(text string, args ...string) (output string) {
 	}
 }
 
-// events returns the log lines about a queue, of the given kinds or of all.
-func (s *site) events(queue string, kinds ...journal.Kind) (events []journal.Event) {
+// logged returns the log's lines, of the given kinds or of all.
+func (s *site) logged(kinds ...journal.Kind) (events []journal.Event) {
 	for line := range bytes.Lines([]byte(s.read("rules.log"))) {
 		var event journal.Event
 		lab.Must(s.t, json.Unmarshal(line, &event))
-		if event.Queue == queue && (len(kinds) == 0 || slices.Contains(kinds, event.Event)) {
+		if len(kinds) == 0 || slices.Contains(kinds, event.Event) {
 			events = append(events, event)
 		}
 	}
 	return events
+}
+
+// events is logged for one queue.
+func (s *site) events(queue string, kinds ...journal.Kind) []journal.Event {
+	return slices.DeleteFunc(s.logged(kinds...), func(event journal.Event) bool { return event.Queue != queue })
 }
 
 func sshTable(sshd *lab.SSHD) string {

@@ -4,10 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -20,24 +16,16 @@ import (
 	"protect/protect/testkit/lab"
 )
 
-func atLeast(version, least string) bool {
-	var major, minor, wantMajor, wantMinor int
-	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
-	_, _ = fmt.Sscanf(least, "%d.%d", &wantMajor, &wantMinor)
-	return major*100+minor >= wantMajor*100+wantMinor
-}
-
-// stage is a broker, two servers, and the queue types that the broker has.
-type stage struct {
+// theatre is a stage with the queue types that its broker has.
+type theatre struct {
 	*testing.T
-	rabbit *lab.Rabbit
-	sshd   *lab.SSHD
-	types  map[string]amqp.Table
+	stage
+	types map[string]amqp.Table
 }
 
-func (st stage) site(url, rules string) *site {
-	return newSite(st.T, "timezone = 'UTC'\nmax_restarts = 100\n[broker.main]\nurl = %q\n%s[defaults]\nfor = %q\ncooldown = '1h'\nservers = [%q, %q]\n%s",
-		url, sshTable(st.sshd), stallAfter, st.sshd.Server(serverA), st.sshd.Server(serverB), rules)
+func (st theatre) site(url, rules string) *site {
+	return newSite(st.T, "timezone = 'UTC'\nmax_restarts = 100\n%s%s[defaults]\nfor = %q\ncooldown = '1h'\n%s%s",
+		st.brokerTable(url, "/"), sshTable(st.sshd), stallAfter, st.servers(), rules)
 }
 
 func ruleFor(name, more string) string {
@@ -88,27 +76,31 @@ func (s *site) expectLog(queue, restarts string, kinds ...journal.Kind) {
 // TestVerdicts plays all the stories at once, since nearly all their time is waiting.
 func TestVerdicts(t *testing.T) {
 	t.Parallel()
-	st := stage{t, lab.StartRabbit(t), lab.StartSSHD(t, serverA, serverB), map[string]amqp.Table{"classic": nil}}
+	st := theatre{t, startStage(t), map[string]amqp.Table{"classic": nil}}
 	if atLeast(st.rabbit.Version, "3.10") {
 		st.types["quorum"] = amqp.Table{"x-queue-type": "quorum"}
 	}
-	t.Log("RabbitMQ", st.rabbit.Version)
-	acts := []func(){st.steadyStories(), st.hungTwice(), st.unreadableMeanwhile()}
+	acts := []func(){st.hungTwice(), st.unreadableMeanwhile()}
+	for kind := range st.types {
+		acts = append(acts, st.steadyStories(kind))
+	}
 	afterwards := st.brokerRestart()
 	for _, act := range append(acts, afterwards) {
 		act()
 	}
 }
 
-func (st stage) steadyStories() (finish func()) {
+// steadyStories watches each queue type apart, because ten stalls at once would be taken for an outage.
+func (st theatre) steadyStories(kind string) (finish func()) {
 	played, rules := map[string]story{}, ""
-	for kind, args := range st.types {
-		for _, story := range stories(time.Now().UTC()) {
-			if name := kind + "." + story.name; atLeast(st.rabbit.Version, story.since) && (story.name != "stream" || kind == "classic") {
-				story.play(declare(st.T, st.rabbit, "/", name, args, story.args))
-				played[name], rules = story, rules+ruleFor(name, story.rule)
-			}
+	for _, story := range stories(time.Now().UTC()) {
+		if !atLeast(st.rabbit.Version, story.since) || story.name == "stream" && kind != "classic" {
+			continue
 		}
+		name := kind + "." + story.name
+		story.play(declare(st.T, st.rabbit, "/", name, st.types[kind], story.args))
+		played[name] = story
+		rules += ruleFor(name, story.rule)
 	}
 	// One site asks for each queue by name, and one, with a match, lists them.
 	sites, start := []*site{st.site(st.rabbit.URL, rules), st.site(st.rabbit.URL, rules+"[[rule]]\nmatch = 'none'\nservers = []")}, time.Now()
@@ -147,7 +139,7 @@ func (story story) expectWithoutState(s *site, name string) {
 	}
 }
 
-func (st stage) hungTwice() (finish func()) {
+func (st theatre) hungTwice() (finish func()) {
 	var frozen atomic.Bool
 	frozen.Store(true)
 	rules := ""
@@ -188,25 +180,16 @@ func (st stage) hungTwice() (finish func()) {
 }
 
 // unreadableMeanwhile hides the broker for longer than silent_after, and all the traffic with it.
-func (st stage) unreadableMeanwhile() (finish func()) {
+func (st theatre) unreadableMeanwhile() (finish func()) {
 	var hidden atomic.Bool
-	target, err := url.Parse(st.rabbit.URL)
-	lab.Must(st.T, err)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if hidden.Load() {
-			http.Error(w, "<html>", http.StatusBadGateway)
-			return
-		}
-		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
-	}))
-	st.Cleanup(proxy.Close)
+	proxy := st.proxy(st.T, func() bool { return !hidden.Load() })
 	var actors []*actor
 	rules := ""
 	for kind, args := range st.types {
 		actors = append(actors, declare(st.T, st.rabbit, "/", kind+".hidden", args).work(serverA, 0))
 		rules += ruleFor(kind+".hidden", silence)
 	}
-	s := st.site(proxy.URL, rules)
+	s := st.site(proxy, rules)
 	s.until(fmt.Sprintf(`"ok": %d`, len(actors)), "run", "--json")
 	hidden.Store(true)
 	s.expect(1, "502", "run")
@@ -223,7 +206,7 @@ func (st stage) unreadableMeanwhile() (finish func()) {
 }
 
 // brokerRestart checks that a restart neither ends a silence nor looks like a stall.
-func (st stage) brokerRestart() (finish func()) {
+func (st theatre) brokerRestart() (finish func()) {
 	var busy []*actor
 	rules := ""
 	for kind, args := range st.types {
