@@ -12,7 +12,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"protect/protect/pass"
 	"protect/protect/rules"
 	"protect/protect/rules/tomlfile"
 	"protect/protect/text"
@@ -126,11 +125,11 @@ func (a *app) queuesToCompare(c *cli.Context, old, new *rules.File) (ids []rules
 		return nil, errors.New("give either --queues or --live")
 	case c.Bool("live"):
 		places := new.Places()
-		if ids, err = pass.QueueNames(c.Context, new, places); err != nil {
+		if ids, err = diff.QueueNames(c.Context, new, places); err != nil {
 			return nil, err
 		}
 		abandoned := slices.DeleteFunc(old.Places(), func(p rules.Place) bool { return slices.Contains(places, p) })
-		left, err := pass.QueueNames(c.Context, old, abandoned)
+		left, err := diff.QueueNames(c.Context, old, abandoned)
 		return append(ids, left...), err
 	case path != "":
 		written, err := a.readInput(path)

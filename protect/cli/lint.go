@@ -2,10 +2,7 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -68,75 +65,25 @@ func (a *app) lint(c *cli.Context) error {
 	case serious > 0:
 		return exitCode(2)
 	case c.Bool("live"):
-		return a.preflight(c, file)
+		return a.lintLive(c, file)
 	}
 	return nil
 }
 
-var liveLabels = map[lint.Severity]string{lint.Fine: "ok", lint.Warning: "warning", lint.Error: "FAILED"}
+var liveColours = map[lint.Severity]colour{lint.Fine: green, lint.Warning: yellow, lint.Error: red}
 
-func (a *app) preflight(c *cli.Context, file *rules.File) (failed error) {
-	trials := lint.CheckLive(c.Context, file, a.progress)
+func (a *app) lintLive(c *cli.Context, file *rules.File) error {
+	results := lint.CheckLive(c.Context, file, a.progress)
 	a.progress("")
-	rows, grades := [][]string{}, map[int]lint.Severity{}
 	if !c.Bool("all") {
-		trials = oneScreen(trials)
+		results = lint.OneScreen(results)
 	}
-	for _, t := range trials {
-		if t.Severity == lint.Error {
-			failed = exitCode(1)
-		}
-		grades[len(rows)] = t.Severity
-		row := []string{liveLabels[t.Severity], t.Subject}
-		if t.Hint != "" {
-			t.Text += "\nhint: " + t.Hint
-		}
-		for line := range strings.SplitSeq(strings.Join(append([]string{t.Text}, t.Details...), "\n  "), "\n") {
-			rows, row = append(rows, append(row, line)), []string{"", ""}
-		}
-	}
-	lines := text.Table(rows)
-	colours := map[lint.Severity]colour{lint.Fine: green, lint.Warning: yellow, lint.Error: red}
-	for i, grade := range grades {
-		lines[i] = a.paint(colours[grade], liveLabels[grade]) + lines[i][len(liveLabels[grade]):]
-	}
-	if err := a.printLines(lines...); err != nil {
+	paint := func(severity lint.Severity, label string) string { return a.paint(liveColours[severity], label) }
+	if err := a.printLines(lint.LiveText(results, paint)...); err != nil {
 		return err
 	}
-	return failed
-}
-
-// oneScreen shares about 30 lines among the trials.
-func oneScreen(trials []lint.Problem) []lint.Problem {
-	trials = alike(trials)
-	most := min(8, 30/len(trials)-1)
-	for i, t := range trials {
-		switch {
-		case len(t.Details) > 0 && most < 1:
-			first, _, _ := strings.Cut(t.Details[0], "\n")
-			trials[i].Text, trials[i].Details = t.Text+", such as "+first, nil
-		case len(t.Details) > 0 && len(t.Details) > most+1:
-			trials[i].Details = slices.Concat(t.Details[:most], []string{fmt.Sprintf("and %d more; --all lists them", len(t.Details)-most)})
-		}
+	if lint.Count(results, lint.Error) > 0 {
+		return exitCode(1)
 	}
-	return trials
-}
-
-// alike folds failures that differ only in their subject, as when a key is refused on every server.
-func alike(trials []lint.Problem) (folded []lint.Problem) {
-	first := map[string]int{}
-	for _, t := range trials {
-		host, _, _ := strings.Cut(rules.Host(t.Subject), ":")
-		cause := strings.ReplaceAll(strings.ToLower(t.Text), host, "")
-		i, seen := first[cause]
-		switch {
-		case !seen || t.Severity != lint.Error || t.Details != nil:
-			folded, first[cause] = append(folded, t), len(folded)
-		case strings.Contains(folded[i].Text, "\nthe same for "):
-			folded[i].Text += ", " + t.Subject
-		default:
-			folded[i].Text += "\nthe same for " + t.Subject
-		}
-	}
-	return folded
+	return nil
 }

@@ -15,7 +15,6 @@ import (
 
 	"protect/protect/testkit/lab"
 	"protect/protect/testkit/standin"
-	"protect/protect/tools/lint"
 )
 
 func TestReviewScripts(t *testing.T) {
@@ -35,21 +34,6 @@ func TestReviewScripts(t *testing.T) {
 			ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
 		},
 	})
-}
-
-func TestEighteenBrokenServersFitOneScreen(t *testing.T) {
-	var refused, incomplete []lint.Problem
-	for i := range 18 {
-		name := fmt.Sprintf("DPC%02d", i+1)
-		refused = append(refused, lint.Problem{Severity: lint.Error, Subject: name, Text: "cannot log in to " + name + ": key refused\nhint: check it"})
-		incomplete = append(incomplete, lint.Problem{Severity: lint.Error, Subject: name, Text: "2 cannot start", Details: []string{"a", "b"}})
-	}
-	if got := oneScreen(refused); len(got) != 1 || !strings.Contains(got[0].Text, "the same for DPC02, DPC03") {
-		t.Error(got)
-	}
-	if got := oneScreen(incomplete); len(got) != 18 || got[17].Details != nil || got[17].Text != "2 cannot start, such as a" {
-		t.Error(got)
-	}
 }
 
 // liveSite is a real broker and real SSH servers, with a rule, a queue and a script for each of n queues.

@@ -37,7 +37,18 @@ var checks = []check{
 	{name: "jq/quoted-number", find: eachExpression(quotedNumbers)},
 	{name: "jq/result", find: eachExpression(resultOnSamples)},
 	{name: "jq/true-of-null", find: eachExpression(trueOfNull)},
-	{name: "live/preflight", online: true, find: preflight},
+	{name: "live/state", online: true, find: tryState},
+	{name: "live/log", online: true, find: tryLog},
+	{name: "live/notifiers", online: true, find: tryNotifiers},
+	{name: "live/vhosts", online: true, find: tryVhosts},
+	{name: "live/nodes", online: true, find: eachBroker(tryNodes)},
+	{name: "live/alarms", online: true, find: eachBroker(tryAlarms)},
+	{name: "live/metrics", online: true, find: eachBroker(tryMetrics)},
+	{name: "live/counters", online: true, find: eachBroker(tryCounters)},
+	{name: "live/queues", online: true, find: tryQueues},
+	{name: "live/coverage", online: true, find: tryCoverage},
+	{name: "live/blind-spots", online: true, find: blindSpots},
+	{name: "live/servers", online: true, find: tryServers},
 }
 
 // subject is what the checks look at. What several online checks share belongs here too.
@@ -45,6 +56,7 @@ type subject struct {
 	*rules.File
 	ctx      context.Context // for online checks only
 	progress func(string)    // likewise: says what is being waited for
+	shown    *shown          // see brokers
 }
 
 // Check runs the offline checks, and returns the problems in line order. It reads no secret.
