@@ -13,12 +13,14 @@ import (
 type overview struct {
 	Version      string `json:"rabbitmq_version"`
 	ClusterName  string `json:"cluster_name"`
-	Node         string // the one that answered
 	RatesMode    string `json:"rates_mode"`
 	DisableStats bool   `json:"disable_stats"`
 	Totals       struct {
 		Queues int // in all vhosts
 	} `json:"object_totals"`
+	Retention struct {
+		Basic []int // in seconds, for queues and channels
+	} `json:"sample_retention_policies"`
 }
 
 func (c *Client) overview(ctx context.Context) (overview, error) {

@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 
 	"protect/protect/cred"
@@ -75,21 +74,6 @@ func Open(broker *rules.Broker) (*Client, error) {
 
 // Close drops the kept connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
-
-// Each calls do for 0 to n-1, a few at a time, and stops at the first error.
-func Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	var next atomic.Int64
-	for range min(n, connections) {
-		group.Go(func() (err error) {
-			for i := next.Add(1) - 1; i < int64(n) && err == nil; i = next.Add(1) - 1 {
-				err = do(ctx, int(i))
-			}
-			return err
-		})
-	}
-	return group.Wait()
-}
 
 // get decodes the reply for the path below /api, from the first node that gives one.
 func get[T any](ctx context.Context, c *Client, query url.Values, path ...string) (reply T, err error) {

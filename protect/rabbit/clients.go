@@ -132,3 +132,10 @@ func (c clients) describe(q *queue) {
 		consumer.Introduce(connection.object)
 	}
 }
+
+func unlessHidden(err error) error {
+	if errors.Is(err, ErrDenied) || errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -3,9 +3,8 @@ package rabbit
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"protect/protect/reading"
@@ -17,13 +16,14 @@ const (
 )
 
 // By default the broker keeps a sample every 5 s for ten minutes, and one every minute for an hour.
-var windows = [...]Window{{10 * time.Minute, 5 * time.Second}, {time.Hour, time.Minute}}
+var windows = [...]window{{10 * time.Minute, 5 * time.Second}, {time.Hour, time.Minute}}
 
 // past is the broker's samples of a queue and of its consumers' channels, for each window.
 type past struct {
 	queue    *queue
 	own      [len(windows)]history
 	channels map[string]*[len(windows)]history
+	kept     time.Duration // how far back the broker's samples go
 }
 
 // readPasts asks for samples. What cannot be had is left out, and less is then known.
@@ -49,7 +49,21 @@ func (r *reader) readPasts(ctx context.Context) (pasts []*past) {
 		request(ctx)
 		return nil
 	})
+	kept := sync.OnceValue(func() time.Duration { return r.retention(ctx) })
+	for _, p := range pasts {
+		p.kept = time.Hour
+		if slices.ContainsFunc(p.own[:], history.beginsAtZero) {
+			p.kept = kept()
+		}
+	}
 	return pasts
+}
+
+// retention says how long the broker keeps samples. It shows zeros for the time before, which would
+// look like a new queue that did all its work at once.
+func (r *reader) retention(ctx context.Context) time.Duration {
+	about, _ := r.client.overview(ctx) // if it fails, no sample is trusted
+	return time.Duration(slices.Max(append(about.Retention.Basic, 0))) * time.Second
 }
 
 func (r *reader) requestsFor(p *past) (requests []func(context.Context)) {
@@ -79,7 +93,7 @@ func (p *past) moments() (moments []reading.Moment) {
 		if p.own[i].empty() {
 			break
 		}
-		for age := covered + window.Step; age <= window.Length; age += window.Step {
+		for age := covered + window.step; age <= min(window.length, p.kept); age += window.step {
 			at := present - float64(age.Milliseconds())
 			then := reading.FromJSON(p.own[i].at(at), p.queue.Counters != nil)
 			then.Counters = p.inPresentSeries(then.Counters)
@@ -87,7 +101,7 @@ func (p *past) moments() (moments []reading.Moment) {
 			then.ConsumersRead = p.queue.need.Past == reading.FullPast && p.queue.ConsumersRead
 			moments = append(moments, reading.Moment{Age: age, Queue: then})
 		}
-		covered = window.Length
+		covered = window.length
 	}
 	slices.Reverse(moments)
 	return moments
@@ -125,57 +139,3 @@ func (p *past) consumersAt(window int, at float64) []reading.Consumer {
 }
 
 func unacknowledged(c reading.Counters) int64 { return c.Delivered - c.AutoAcked - c.Acked }
-
-// history is a queue or a channel with the samples of its numbers, by their keys.
-type history struct {
-	object           Object
-	depths, counters map[string][]sample
-	newest           float64 // in milliseconds of the broker's clock, which need not agree with ours
-}
-
-func historyOf(object Object, err error) (h history) {
-	if err != nil {
-		return h
-	}
-	stats, _ := object["message_stats"].(Object)
-	h = history{object: object, depths: samplesIn(object), counters: samplesIn(stats)}
-	for _, group := range []map[string][]sample{h.depths, h.counters} {
-		for _, samples := range group {
-			h.newest = max(h.newest, samples[0].time)
-		}
-	}
-	return h
-}
-
-// samplesIn takes the samples out of the NAME_details in an object.
-func samplesIn(object Object) map[string][]sample {
-	found := map[string][]sample{}
-	for key, value := range object {
-		name, isDetails := strings.CutSuffix(key, "_details")
-		if samples := series(value); isDetails && len(samples) > 0 {
-			found[name] = samples
-			delete(value.(Object), "samples")
-		}
-	}
-	return found
-}
-
-func (h history) empty() bool { return h.newest == 0 }
-
-// at returns the object with its sampled numbers as they were.
-func (h history) at(time float64) Object {
-	then := rewound(h.object, h.depths, time)
-	if stats, counted := then["message_stats"].(Object); counted {
-		then["message_stats"] = rewound(stats, h.counters, time)
-	}
-	return then
-}
-
-func rewound(object Object, sampled map[string][]sample, time float64) Object {
-	then := maps.Clone(object)
-	for name, samples := range sampled {
-		i, _ := slices.BinarySearchFunc(samples, time, func(s sample, time float64) int { return cmp.Compare(time, s.time) })
-		then[name] = samples[min(i, len(samples)-1)].value
-	}
-	return then
-}

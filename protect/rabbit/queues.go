@@ -8,11 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"protect/protect/reading"
 	"protect/protect/text"
 )
 
 // Object is a JSON object.
-type Object = map[string]any
+type Object = reading.Object
 
 // Listable reports whether a listing can give a top-level field of a queue.
 func Listable(field string) bool {
@@ -27,16 +28,18 @@ func (c *Client) Queues(ctx context.Context, vhost string, names []string) (map[
 	return c.list(ctx, vhost, columns(names...))
 }
 
-// Totals lists the depths on a broker whose metrics collector is off. It wakes every idle
+// totals lists the depths on a broker whose metrics collector is off. It wakes every idle
 // queue, so it is for no other broker.
-func (c *Client) Totals(ctx context.Context, vhost string) (map[string]Object, error) {
+func (c *Client) totals(ctx context.Context, vhost string) (map[string]Object, error) {
 	return c.list(ctx, vhost, url.Values{"disable_stats": {"true"}, "enable_queue_totals": {"true"}})
 }
 
-// Names tells what ErrNotFound means. A missing queue, a missing vhost and a queue whose
+// Names lists a vhost's queues. It also tells what ErrNotFound means. A missing queue, a missing vhost and a queue whose
 // node is down all get the same 404, but the second is an error here and the third is listed.
 func (c *Client) Names(ctx context.Context, vhost string) (map[string]Object, error) {
-	return c.list(ctx, vhost, columns("name"))
+	query := columns("name")
+	query.Set("disable_stats", "true") // which makes it ten times as cheap
+	return c.list(ctx, vhost, query)
 }
 
 func (c *Client) list(ctx context.Context, vhost string, query url.Values) (map[string]Object, error) {

@@ -1,89 +1,95 @@
 package rabbit
 
 import (
-	"context"
+	"cmp"
 	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// Window is a stretch of the past, and how finely to sample it.
-type Window struct{ Length, Step time.Duration }
+// window is a stretch of the past, and how finely to sample it.
+type window struct{ length, step time.Duration }
 
-func (w Window) query() url.Values {
-	length, step := []string{strconv.Itoa(int(w.Length.Seconds()))}, []string{strconv.Itoa(int(w.Step.Seconds()))}
+func (w window) query() url.Values {
+	length := []string{strconv.Itoa(int(w.length.Seconds()))}
+	step := []string{strconv.Itoa(int(w.step.Seconds()))}
 	return url.Values{"lengths_age": length, "lengths_incr": step, "msg_rates_age": length, "msg_rates_incr": step}
-}
-
-// Samples is a queue or a channel with the broker's samples of its depths and counters.
-type Samples struct {
-	object Object
-	newest float64 // in milliseconds of the broker's clock, which need not agree with ours
-}
-
-// QueueSamples returns a queue's past. Before the queue or the broker started, all is zero.
-func (c *Client) QueueSamples(ctx context.Context, vhost, name string, w Window) (Samples, error) {
-	return samplesOf(c.queue(ctx, vhost, name, w.query()))
-}
-
-// ChannelSamples returns a channel's past.
-func (c *Client) ChannelSamples(ctx context.Context, name string, w Window) (Samples, error) {
-	return samplesOf(get[Object](ctx, c, w.query(), "channels", name))
-}
-
-func samplesOf(object Object, err error) (Samples, error) {
-	s := Samples{object: object}
-	stats, _ := object["message_stats"].(Object)
-	for _, holder := range []Object{object, stats} {
-		for _, details := range holder {
-			for _, sample := range series(details) {
-				s.newest = max(s.newest, sample.time)
-			}
-		}
-	}
-	return s, err
 }
 
 type sample struct{ time, value float64 }
 
-// series reads the samples of a NAME_details object, newest first.
-func series(details any) (list []sample) {
-	object, _ := details.(Object)
-	samples, _ := object["samples"].([]any)
-	for _, item := range samples {
-		fields, _ := item.(Object)
-		at, _ := fields["timestamp"].(float64)
-		value, _ := fields["sample"].(float64)
-		list = append(list, sample{at, value})
-	}
-	return list
+// history is a queue or a channel with the samples of its numbers, by their keys.
+type history struct {
+	object           Object
+	depths, counters map[string][]sample
+	newest           float64 // in milliseconds of the broker's clock, which need not agree with ours
 }
 
-// Empty reports whether the broker keeps no samples.
-func (s Samples) Empty() bool { return s.newest == 0 }
-
-// Ago returns the object with its sampled numbers as they were.
-func (s Samples) Ago(age time.Duration) Object {
-	at := s.newest - float64(age.Milliseconds())
-	past := rewind(s.object, at)
-	if stats, ok := past["message_stats"].(Object); ok {
-		past["message_stats"] = rewind(stats, at)
+func historyOf(object Object, err error) (h history) {
+	if err != nil {
+		return h
 	}
-	return past
-}
-
-func rewind(object Object, at float64) Object {
-	past := maps.Clone(object)
-	for key, details := range object {
-		if name, ok := strings.CutSuffix(key, "_details"); ok {
-			for _, sample := range series(details) {
-				if past[name] = sample.value; sample.time <= at {
-					break
-				}
-			}
+	stats, _ := object["message_stats"].(Object)
+	h = history{object: object, depths: samplesIn(object), counters: samplesIn(stats)}
+	for _, group := range []map[string][]sample{h.depths, h.counters} {
+		for _, samples := range group {
+			h.newest = max(h.newest, samples[0].time)
 		}
 	}
-	return past
+	return h
+}
+
+// samplesIn takes the samples, which come newest first, out of the NAME_details in an object.
+func samplesIn(object Object) map[string][]sample {
+	found := map[string][]sample{}
+	for key, value := range object {
+		name, isDetails := strings.CutSuffix(key, "_details")
+		if !isDetails {
+			continue
+		}
+		details, _ := value.(Object)
+		items, _ := details["samples"].([]any)
+		for _, item := range items {
+			fields, _ := item.(Object)
+			at, _ := fields["timestamp"].(float64)
+			value, _ := fields["sample"].(float64)
+			found[name] = append(found[name], sample{at, value})
+		}
+		delete(details, "samples")
+	}
+	return found
+}
+
+func (h history) empty() bool { return h.newest == 0 }
+
+// beginsAtZero reports whether a number that is not zero now is zero in the oldest sample.
+func (h history) beginsAtZero() bool {
+	for _, samples := range h.counters {
+		if samples[0].value > 0 && samples[len(samples)-1].value == 0 {
+			return true
+		}
+	}
+	depths := h.depths["messages"]
+	return len(depths) > 0 && depths[0].value > 0 && depths[len(depths)-1].value == 0
+}
+
+// at returns the object with its sampled numbers as they were.
+func (h history) at(time float64) Object {
+	then := rewound(h.object, h.depths, time)
+	if stats, counted := then["message_stats"].(Object); counted {
+		then["message_stats"] = rewound(stats, h.counters, time)
+	}
+	return then
+}
+
+func rewound(object Object, sampled map[string][]sample, time float64) Object {
+	then := maps.Clone(object)
+	for name, samples := range sampled {
+		i, _ := slices.BinarySearchFunc(samples, time, func(s sample, time float64) int { return cmp.Compare(time, s.time) })
+		then[name] = samples[min(i, len(samples)-1)].value
+	}
+	return then
 }

@@ -198,7 +198,7 @@ func (r *reader) readStatistics(ctx context.Context) (err error) {
 	if len(depthless) == 0 {
 		return nil
 	}
-	totals, err := r.client.Totals(ctx, r.vhost)
+	totals, err := r.client.totals(ctx, r.vhost)
 	for _, q := range depthless {
 		maps.Copy(q.JSON, totals[q.name])
 		q.Queue = reading.FromJSON(q.JSON, false)

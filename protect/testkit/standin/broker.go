@@ -1,16 +1,12 @@
-// Package standin has stand-ins for RabbitMQ's management API and for an SSH server, for
-// the demo, for quick tests, and for faults that real servers will not show on request.
+// Package standin has stand-ins for RabbitMQ's management API and metrics port, and for an SSH server,
+// for the demo, for quick tests, and for faults that real servers will not show on request.
 package standin
 
 import (
-	"encoding/json"
-	"maps"
 	"net/http"
 	"net/http/httptest"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
+	"time"
 )
 
 // Queue is a queue's numbers. Like the real broker, the stand-in shows no counters for a
@@ -21,6 +17,9 @@ type Queue struct {
 	Acks      int64
 	Consumers []Consumer
 	NoStats   bool // as just after a broker restart
+
+	Arguments map[string]any
+	Past      func(age time.Duration) Queue // for the samples; without it, the broker has none
 }
 
 // Consumer is a consumer that is alone on its channel.
@@ -30,11 +29,21 @@ type Consumer struct {
 	Held, Acks    int64
 }
 
-type object = map[string]any
+// Settings change the broker from a RabbitMQ 4 with the default configuration.
+type Settings struct {
+	Version     string
+	NoCollector bool // the management API has no statistics
+
+	// Intercept sees each request to either port first, and says whether it has answered it.
+	Intercept func(http.ResponseWriter, *http.Request) bool
+}
 
 // Broker serves the vhost / to guest, on loopback.
 type Broker struct {
 	*httptest.Server
+	Metrics *httptest.Server // the metrics port
+
+	settings Settings
 	lock     sync.Mutex
 	queues   map[string]Queue
 	requests []string
@@ -43,9 +52,23 @@ type Broker struct {
 
 // StartBroker starts a broker with no queues. Close stops it.
 func StartBroker() *Broker {
-	b := &Broker{queues: map[string]Queue{}}
+	b := &Broker{queues: map[string]Queue{}, settings: Settings{Version: "4.2.5"}}
 	b.Server = httptest.NewServer(b)
+	b.Metrics = httptest.NewServer(http.HandlerFunc(b.serveMetrics))
 	return b
+}
+
+// Close stops both ports.
+func (b *Broker) Close() {
+	b.Server.Close()
+	b.Metrics.Close()
+}
+
+// Configure changes the settings.
+func (b *Broker) Configure(change func(*Settings)) {
+	b.lock.Lock()
+	defer b.lock.Unlock()
+	change(&b.settings)
 }
 
 // Set creates or replaces a queue.
@@ -82,109 +105,18 @@ func (b *Broker) Requests() (requests []string) {
 	return requests
 }
 
-func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// intercepted notes a request, and lets Intercept answer it.
+func (b *Broker) intercepted(w http.ResponseWriter, r *http.Request) bool {
 	b.lock.Lock()
 	b.requests = append(b.requests, r.URL.RequestURI())
-	fault, reply := b.fault, b.answer(r)
+	intercept := b.settings.Intercept
 	b.lock.Unlock()
-	switch user, password, _ := r.BasicAuth(); {
-	case fault != nil:
-		fault(w, r)
-	case user != "guest" || password != "guest":
-		http.Error(w, `{"error":"not_authorized","reason":"Login failed"}`, http.StatusUnauthorized)
-	case reply == nil:
-		http.Error(w, `{"error":"Object Not Found","reason":"Not Found"}`, http.StatusNotFound)
-	default:
-		_ = json.NewEncoder(w).Encode(reply)
-	}
+	return intercept != nil && intercept(w, r)
 }
 
-func (b *Broker) answer(r *http.Request) any {
-	path := r.URL.Path // in which the vhost reads as one more slash
-	if name, ok := strings.CutPrefix(path, "/api/queues///"); ok {
-		if queue, exists := b.queues[name]; exists {
-			return queue.json(name)
-		}
-	}
-	if channel, ok := strings.CutPrefix(path, "/api/channels/"); ok {
-		number, name, _ := strings.Cut(channel, " of ")
-		if i, err := strconv.Atoi(number); err == nil && i < len(b.queues[name].Consumers) {
-			return b.queues[name].consumers(name)[i]["channel_details"]
-		}
-	}
-	if connection, ok := strings.CutPrefix(path, "/api/connections/"); ok {
-		number, name, _ := strings.Cut(connection, " of ")
-		if i, err := strconv.Atoi(number); err == nil && i < len(b.queues[name].Consumers) {
-			return b.queues[name].connection(name, i)
-		}
-	}
-	switch path {
-	case "/api/overview":
-		return object{"rates_mode": "basic"}
-	case "/api/vhosts":
-		return []object{{"name": "/"}}
-	case "/api/nodes":
-		return []object{{"name": "rabbit@standin"}}
-	case "/api/queues//", "/api/consumers//", "/api/vhosts///channels", "/api/vhosts///connections":
-		return b.list(path, strings.Split(r.URL.Query().Get("columns"), ","))
-	}
-	return nil
-}
-
-func (b *Broker) list(path string, columns []string) []any {
-	list := []any{}
-	for name, queue := range b.queues {
-		if path == "/api/queues//" {
-			item := queue.json(name)
-			maps.DeleteFunc(item, func(key string, _ any) bool {
-				return key == "consumer_details" || !slices.ContainsFunc(columns, func(c string) bool { return c == "" || c == key || strings.HasPrefix(c, key+".") })
-			})
-			list = append(list, item)
-			continue
-		}
-		for i, consumer := range queue.consumers(name) {
-			switch path {
-			case "/api/consumers//":
-				list = append(list, consumer)
-			case "/api/vhosts///connections":
-				list = append(list, queue.connection(name, i))
-			default:
-				list = append(list, consumer["channel_details"])
-			}
-		}
-	}
-	return list
-}
-
-func (q Queue) json(name string) object {
-	reply := object{"name": name, "vhost": "/", "type": "classic", "state": "running", "durable": true, "auto_delete": false, "exclusive": false}
-	if q.NoStats {
-		return reply
-	}
-	var held int64
+func (q Queue) held() (held int64) {
 	for _, c := range q.Consumers {
 		held += c.Held
 	}
-	reply["messages"], reply["messages_ready"], reply["messages_unacknowledged"] = q.Messages, q.Messages-held, held
-	reply["consumers"], reply["consumer_details"] = len(q.Consumers), q.consumers(name)
-	if q.Published+q.Acks > 0 {
-		reply["message_stats"] = object{"publish": q.Published, "ack": q.Acks, "deliver_get": q.Acks + held}
-	}
-	return reply
-}
-
-func (q Queue) consumers(name string) []object {
-	list := []object{}
-	for i, c := range q.Consumers {
-		list = append(list, object{"queue": object{"name": name}, "active": true, "channel_details": object{
-			"name": strconv.Itoa(i) + " of " + name, "connection_name": strconv.Itoa(i) + " of " + name, "peer_host": c.Peer,
-			"consumer_count": 1, "messages_unacknowledged": c.Held, "message_stats": object{"ack": c.Acks, "deliver_get": c.Acks + c.Held},
-		}})
-	}
-	return list
-}
-
-func (q Queue) connection(name string, i int) object {
-	properties := object{"product": q.Consumers[i].Client, "connection_name": q.Consumers[i].Label}
-	return object{"name": strconv.Itoa(i) + " of " + name, "client_properties": properties}
+	return held
 }
