@@ -176,7 +176,7 @@ func ruleLine(c *check.Result, position string) string {
 	case !c.Enabled:
 		return position + ", which has enabled = false"
 	case c.Match != "":
-		position += ", match '" + c.Match + "'"
+		position += ", match '" + text.Shorten(c.Match, 48) + "'"
 	}
 	if len(c.Use) > 0 {
 		position += ", using " + strings.Join(c.Use, ", ")

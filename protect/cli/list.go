@@ -96,7 +96,7 @@ func openList(c *cli.Context) (*rules.File, decide.Target, error) {
 	if err := checkBroker(file, choice.Broker); err != nil {
 		return nil, choice, err
 	}
-	if file.Name != "" && !c.IsSet("url") && !c.IsSet("user") {
+	if usesOwnLogin(c, file) {
 		return file, choice, nil
 	}
 	broker, isClear := onlyBroker(c, file)

@@ -59,10 +59,14 @@ func loadForQueue(c *cli.Context) (*rules.File, error) {
 	return file, err
 }
 
+func usesOwnLogin(c *cli.Context, file *rules.File) bool {
+	return file.Name != "" && !c.IsSet("url") && !c.IsSet("user")
+}
+
 // useBrokerFlags points a broker at --url and --user. The file's own password is never sent to
 // another address.
 func useBrokerFlags(c *cli.Context, file *rules.File, name string) error {
-	if file.Name != "" && !c.IsSet("url") && !c.IsSet("user") {
+	if usesOwnLogin(c, file) {
 		return nil
 	}
 	broker := file.Brokers[name]
@@ -83,31 +87,29 @@ func useBrokerFlags(c *cli.Context, file *rules.File, name string) error {
 	return nil
 }
 
-// findQueue returns the queue that a name means, with its rule.
+// findQueue works out from the rules alone which queue a name means.
 func findQueue(c *cli.Context, file *rules.File) (rules.Watch, error) {
-	id, err := findID(c, file)
-	if err != nil {
-		return rules.Watch{}, err
-	}
-	return check.WatchOf(file, id), nil
+	return chooseQueue(c, file, placesCovering(c, file))
 }
 
-func findID(c *cli.Context, file *rules.File) (rules.ID, error) {
+// placesCovering lists where the rules cover the name, as far as the flags allow.
+func placesCovering(c *cli.Context, file *rules.File) []rules.Place {
 	name, broker, vhost := c.Args().First(), c.String("broker"), c.String("vhost")
-	if err := checkBroker(file, broker); err != nil {
-		return rules.ID{}, err
-	}
-	if name == "" {
-		return rules.ID{}, usage(errors.New("the queue's name is empty"))
-	}
-	places := slices.DeleteFunc(file.Places(), func(p rules.Place) bool {
+	return slices.DeleteFunc(file.Places(), func(p rules.Place) bool {
 		return cmp.Or(broker, p.Broker) != p.Broker || cmp.Or(vhost, p.Vhost) != p.Vhost || file.RuleFor(p.ID(name)) == nil
 	})
-	if len(places) > 1 && !c.IsSet("url") && !c.IsSet("user") {
-		places = check.Holding(c.Context, file, places, name)
+}
+
+func chooseQueue(c *cli.Context, file *rules.File, places []rules.Place) (rules.Watch, error) {
+	name := c.Args().First()
+	if err := checkBroker(file, c.String("broker")); err != nil {
+		return rules.Watch{}, err
+	}
+	if name == "" {
+		return rules.Watch{}, usage(errors.New("the queue's name is empty"))
 	}
 	if len(places) == 1 {
-		return places[0].ID(name), nil
+		return check.WatchOf(file, places[0].ID(name)), nil
 	}
 	var choices []string
 	for _, p := range places {
@@ -115,12 +117,13 @@ func findID(c *cli.Context, file *rules.File) (rules.ID, error) {
 	}
 	if len(places) == 0 {
 		if only, isClear := onlyBroker(c, file); isClear {
-			return rules.Place{Broker: only, Vhost: cmp.Or(vhost, file.Defaults.Vhost, file.Brokers[only].Vhost)}.ID(name), nil
+			place := rules.Place{Broker: only, Vhost: cmp.Or(c.String("vhost"), file.Defaults.Vhost, file.Brokers[only].Vhost)}
+			return check.WatchOf(file, place.ID(name)), nil
 		}
 		choices = slices.Sorted(maps.Keys(file.Brokers))
 	}
 	problem := fmt.Errorf("the name %q is not enough to find the queue", name)
-	return rules.ID{}, usage(text.Hint(problem, "add --broker %s", strings.Join(choices, " or --broker ")))
+	return rules.Watch{}, usage(text.Hint(problem, "add --broker %s", strings.Join(choices, " or --broker ")))
 }
 
 // onlyBroker returns the broker that is meant where no rule says so.
@@ -145,7 +148,11 @@ func openQueue(c *cli.Context) (*rules.File, rules.Watch, error) {
 	if err != nil {
 		return nil, rules.Watch{}, err
 	}
-	w, err := findQueue(c, file)
+	places := placesCovering(c, file)
+	if len(places) > 1 && usesOwnLogin(c, file) {
+		places = check.Holding(c.Context, file, places, c.Args().First())
+	}
+	w, err := chooseQueue(c, file, places)
 	if err != nil {
 		return nil, w, err
 	}

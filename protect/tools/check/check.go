@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"protect/protect/decide"
@@ -98,6 +99,9 @@ func (c *Result) takeVerdict(replayed *decide.Report) {
 		return // an old state can know more than samples do
 	}
 	replayed.Action = c.Action
+	if replayed.Verdict == journal.Stalled && c.Verdict == journal.Backlog && c.Action != "" {
+		replayed.Action += ", since it does not go by the broker's samples"
+	}
 	replayed.Pause = c.Pause
 	if c.AutoSilence { // a rhythm takes days to learn, and the samples have an hour
 		replayed.Silence = c.Silence
@@ -138,7 +142,8 @@ func Fetch(ctx context.Context, file *rules.File, id rules.ID) (reading.Object, 
 }
 
 // Holding narrows down the places in which the rules would cover a name, as a match for every other
-// queue does in each vhost, to those that have the queue or are expected to. It may keep them all.
+// queue does in each vhost, to those that have the queue or are expected to. If none has, it
+// keeps one in which to call the queue missing.
 func Holding(ctx context.Context, file *rules.File, places []rules.Place, name string) []rules.Place {
 	wants := decide.Wants{}
 	for _, place := range places {
@@ -155,8 +160,10 @@ func Holding(ctx context.Context, file *rules.File, places []rules.Place, name s
 			holding = append(holding, place)
 		}
 	}
-	if len(holding) == 0 {
-		return places
+	if len(holding) > 0 {
+		return holding
 	}
-	return holding
+	remembered := ReadState(file).Queues
+	i := slices.IndexFunc(places, func(p rules.Place) bool { return remembered[p.Broker][p.Vhost][name] != nil })
+	return []rules.Place{places[max(i, 0)]}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"protect/protect/decide"
 	"protect/protect/journal"
 	"protect/protect/rules"
 	"protect/protect/tools/check"
@@ -53,14 +54,32 @@ func lookCloser(ctx context.Context, file *rules.File, rows []*Row, began time.T
 		return
 	}
 	state := check.ReadState(file) // again, since the first judgement has used it up
+	if state.LastPass.IsZero() {
+		file = withoutMetrics(file)
+	}
 	for size := firstBatch; size > 0 && len(doubtful) > 0; {
 		batch := doubtful[:min(size, len(doubtful))]
 		doubtful = doubtful[len(batch):]
 		started := time.Now()
-		replace(batch, check.Queues(ctx, file, state, watchesOf(batch)))
+		if replace(batch, check.Queues(ctx, file, state, watchesOf(batch))) == 0 {
+			// That broker keeps no samples.
+			doubtful = slices.DeleteFunc(doubtful, func(r *Row) bool { return r.Broker == batch[0].Broker })
+		}
 		each := max(time.Since(started)/time.Duration(len(batch)), time.Microsecond)
 		size = min(largestBatch, int((enough-time.Since(began))/each))
 	}
+}
+
+// withoutMetrics saves reading the whole metrics port for each batch. That is only needed to compare
+// its counters with those of a state.
+func withoutMetrics(file *rules.File) *rules.File {
+	plain := *file
+	plain.Brokers = map[string]*rules.Broker{}
+	for name, broker := range file.Brokers {
+		plain.Brokers[name] = new(*broker)
+		plain.Brokers[name].Metrics = nil
+	}
+	return &plain
 }
 
 func byConcern(rows []*Row) []*Row {
@@ -85,14 +104,16 @@ func watchesOf(rows []*Row) (watches []rules.Watch) {
 	return watches
 }
 
-func replace(rows []*Row, results []*check.Result) {
+func replace(rows []*Row, results []*check.Result) (replaced int) {
 	for i, result := range results {
-		if result.Messages == nil { // it has gone since the listing, or a request failed
+		if result.Messages == nil || len(result.Depths) == 0 { // it has gone, a request failed, or there are no samples
 			continue
 		}
 		rows[i].Report = result.Report
-		if !result.FromState && len(result.Depths) > 0 {
+		if !result.FromState && decide.Timeable(result.When) {
 			rows[i].TimedBy = BySamples
 		}
+		replaced++
 	}
+	return replaced
 }

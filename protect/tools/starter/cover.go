@@ -10,7 +10,8 @@ import (
 const (
 	mostPatterns = 16 // for one role in one vhost
 	fewestAlike  = 3  // queues that make a pattern of a word that says nothing of their role
-	strayShare   = 5  // a pattern may take one queue of another role for this many of its own
+	strayShare   = 5  // a pattern may take one queue of another role for this many of its own,
+	rareStrays   = 50 // or for this many, if its word says nothing
 )
 
 var clientMatchers = func() (matchers []*regexp.Regexp) {
@@ -40,7 +41,7 @@ const (
 // isCredible reports whether a pattern that takes so many queues of a role, and so many others, stands for the role.
 func (c candidate) isCredible(own, others int) bool {
 	if c.basis == plainWord {
-		return own >= fewestAlike && others == 0
+		return own >= fewestAlike && rareStrays*others <= own
 	}
 	return own > 0 && strayShare*others <= own
 }

@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 const (
 	largeFamily  = 20 // is divided even if one set of servers consumes it all
 	mostBranches = 8  // more are tenants or stations rather than kinds of work
+	mostSingles  = 6  // consumed queues that have no relative, and still get a rule
 )
 
 // family is the queues whose names begin alike.
@@ -21,10 +23,16 @@ type family struct {
 // what different programs consume.
 func familiesOf(queues []*queue) (families []family) {
 	first, _ := family{queues: queues}.branches()
+	singles := 0
 	for _, f := range first {
-		families = append(families, f.divided(2*len(f.queues) > len(queues))...)
+		if len(f.queues) > 1 {
+			families = append(families, f.divided(2*len(f.queues) > len(queues))...)
+		} else if len(f.queues[0].peers) > 0 && singles < mostSingles {
+			families = append(families, f)
+			singles++
+		}
 	}
-	return slices.DeleteFunc(families, func(f family) bool { return len(f.queues) == 1 && len(f.queues[0].peers) == 0 })
+	return families
 }
 
 // branches groups the queues by their next word or number, and also returns those that have none.
@@ -99,7 +107,7 @@ func peersOf(queues []*queue) (peers []string) {
 	for _, q := range queues {
 		peers = append(peers, q.peers...)
 	}
-	slices.Sort(peers)
+	slices.SortFunc(peers, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }) // .9 before .10
 	return slices.DeleteFunc(slices.Compact(peers), func(peer string) bool { return peer == "" })
 }
 

@@ -193,7 +193,7 @@ func (r *rule) describe() string {
 	return "Every other queue, also those that are declared later. Now " + count
 }
 
-const mostServers = 12
+const mostServers = 8
 
 func (f *file) suggestServers(peers []string) {
 	var servers []string
