@@ -326,7 +326,7 @@ func delayQueue(tr *trial) {
 }
 
 func expiringQueues(tr *trial) {
-	expiring := tr.queue("expiring", amqp.Table{"x-expires": 1000}).work(serverA, 0)
+	expiring := tr.queue("expiring", amqp.Table{"x-expires": 30000}).work(serverA, 0)
 	lasting := tr.queue("lasting")
 	expiring.await("consumers", 1)
 	lasting.await("messages", 0)
