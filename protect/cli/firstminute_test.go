@@ -85,4 +85,9 @@ func TestFirstMinuteOnARealBroker(t *testing.T) {
 	await([]string{"check", "--rules", file, "jobs.hung"}, `\ASTALLED`)
 	await([]string{"check", "--rules", file, "invoices"}, `\AOK`, `vhost billing`)
 	await([]string{"check", "--rules", file, "absent"}, `\AMISSING`)
+
+	// After a pass, they go by its clocks. The samples then only draw the depth.
+	await([]string{"run", "--rules", file})
+	await([]string{"check", "--rules", file, "jobs.hung"}, `\ASTALLED`, `timed by +the state`, `█  last 2m, peak 2000`)
+	await([]string{"list", "--rules", file, "--json", "*hung"}, `"verdict": "stalled"`, `"timed_by": "state"`)
 }

@@ -21,7 +21,7 @@ func (a *app) lintCommand() *cli.Command {
 			"Exits 2 for errors, 1 if a live check failed, and 0 otherwise, warnings or not.",
 		Flags: []cli.Flag{
 			rulesFlag(), formatFlag(lintFormats),
-			toggle("live", "also try the brokers, the state folder, and every server, path and script"),
+			toggle("live", "also try the brokers and their metrics, the state folder, and every server, path and script"),
 			toggle("all", "with --live, shorten no list"),
 		},
 	}

@@ -9,8 +9,8 @@ import (
 )
 
 // WantsOfFew says what Explain and Replay will need to see. A queue that the memory times is not
-// replayed, so it needs no samples but its own.
-func WantsOfFew(watches []rules.Watch, timed func(rules.Watch) bool) Wants {
+// replayed, so it needs no samples but its own; and only its depths once its pace is known.
+func WantsOfFew(memory *Memory, watches []rules.Watch, timed func(rules.Watch) bool) Wants {
 	needs := map[rules.ID]reading.Need{}
 	for _, w := range watches {
 		need := needOf(w.Rule)
@@ -18,6 +18,9 @@ func WantsOfFew(watches []rules.Watch, timed func(rules.Watch) bool) Wants {
 		need.Past = reading.FullPast
 		if timed(w) {
 			need.Past = reading.OwnPast
+			if m := memory.Queues.get(w.ID); !w.AutoFor || m != nil && m.Pace.known().Quick {
+				need.Past = reading.DepthPast
+			}
 		}
 		needs[w.ID] = need
 	}

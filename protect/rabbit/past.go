@@ -18,6 +18,8 @@ const (
 // By default the broker keeps a sample every 5 s for ten minutes, and one every minute for an hour.
 var windows = [...]window{{10 * time.Minute, 5 * time.Second}, {time.Hour, time.Minute}}
 
+var depthWindow = window{10 * time.Minute, 15 * time.Second}
+
 // past is the broker's samples of a queue and of its consumers' channels, for each window.
 type past struct {
 	queue    *queue
@@ -32,7 +34,7 @@ func (r *reader) readPasts(ctx context.Context) (pasts []*past) {
 		return nil
 	}
 	queues := r.where(func(q *queue) bool {
-		return q.sound() && (q.need.Past == reading.FullPast || q.need.Past == reading.OwnPast && q.busy())
+		return q.sound() && (q.need.Past == reading.FullPast || q.need.Past != reading.NoPast && q.busy())
 	})
 	slices.SortFunc(queues, func(a, b *queue) int {
 		return cmp.Or(cmp.Compare(b.need.Past, a.need.Past), cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.name, b.name))
@@ -52,7 +54,7 @@ func (r *reader) readPasts(ctx context.Context) (pasts []*past) {
 	kept := sync.OnceValue(func() time.Duration { return r.retention(ctx) })
 	for _, p := range pasts {
 		p.kept = time.Hour
-		if slices.ContainsFunc(p.own[:], history.beginsAtZero) {
+		if p.queue.need.Past != reading.DepthPast && slices.ContainsFunc(p.own[:], history.beginsAtZero) {
 			p.kept = kept()
 		}
 	}
@@ -67,6 +69,12 @@ func (r *reader) retention(ctx context.Context) time.Duration {
 }
 
 func (r *reader) requestsFor(p *past) (requests []func(context.Context)) {
+	if p.queue.need.Past == reading.DepthPast {
+		query := depthWindow.query()
+		query.Del("msg_rates_age")
+		query.Del("msg_rates_incr")
+		return append(requests, func(ctx context.Context) { p.own[0] = historyOf(r.client.queue(ctx, r.vhost, p.queue.name, query)) })
+	}
 	for _, consumer := range p.queue.Consumers {
 		if p.queue.need.Past == reading.FullPast && consumer.ChannelName != "" && len(p.channels) < mostChannelPasts {
 			p.channels[consumer.ChannelName] = new([len(windows)]history)
@@ -87,6 +95,9 @@ func (r *reader) requestsFor(p *past) (requests []func(context.Context)) {
 
 // moments lays the windows end to end, oldest first.
 func (p *past) moments() (moments []reading.Moment) {
+	if p.queue.need.Past == reading.DepthPast {
+		return p.depths()
+	}
 	present := p.own[0].newest
 	covered := time.Duration(0)
 	for i, window := range windows {
@@ -104,6 +115,15 @@ func (p *past) moments() (moments []reading.Moment) {
 		covered = window.length
 	}
 	slices.Reverse(moments)
+	return moments
+}
+
+func (p *past) depths() (moments []reading.Moment) {
+	own := p.own[0]
+	for age := depthWindow.length; age > 0 && !own.empty(); age -= depthWindow.step {
+		then := own.at(own.newest - float64(age.Milliseconds()))
+		moments = append(moments, reading.Moment{Age: age, Queue: reading.FromJSON(then, false)})
+	}
 	return moments
 }
 

@@ -48,7 +48,8 @@ type Past int
 
 // A broker keeps a sample every 5 s for ten minutes, and one every minute for an hour.
 const (
-	NoPast   Past = iota
-	OwnPast       // the queue's own numbers, if it is busy. A pass may leave some for the next.
-	FullPast      // also what its consumers held and did, and however empty it is
+	NoPast    Past = iota
+	DepthPast      // ten minutes of depths, for a person to look at, if it is busy. They have no Counters.
+	OwnPast        // the queue's own numbers, if it is busy. A pass may leave some for the next.
+	FullPast       // also what its consumers held and did, and however empty it is
 )

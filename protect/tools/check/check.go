@@ -78,7 +78,7 @@ func Queue(ctx context.Context, file *rules.File, w rules.Watch) *Result {
 
 // Queues judges a few queues from one reading, which takes several requests for each.
 func Queues(ctx context.Context, file *rules.File, state State, watches []rules.Watch) (results []*Result) {
-	readings := pass.Read(ctx, file, decide.WantsOfFew(watches, state.Times))
+	readings := pass.Read(ctx, file, decide.WantsOfFew(&state.Memory, watches, state.Times))
 	now := time.Now()
 	for _, w := range watches {
 		c := &Result{Time: now, LastPass: state.LastPass, FromState: state.Times(w), StateErr: state.Err}

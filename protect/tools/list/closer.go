@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	firstBatch   = 16 // read however long the listing took
+	firstBatch   = 16 // of backlogs, however long the listing took
 	largestBatch = 48 // with their upstreams, still no more than one reading has samples for
 	enough       = 1400 * time.Millisecond
 	mostIdle     = 100 // the samples of more idle queues than this are not worth the broker's time
@@ -50,7 +50,7 @@ func (r *Row) MayBeStalled() bool { return r.concern() == mayStall }
 // lookCloser judges rows again as check does, the most doubtful first, for as long as time allows.
 func lookCloser(ctx context.Context, file *rules.File, rows []*Row, began time.Time) {
 	doubtful := byConcern(rows)
-	if len(doubtful) == 0 {
+	if len(doubtful) == 0 || time.Since(began) > enough && !doubtful[0].MayBeStalled() {
 		return
 	}
 	state := check.ReadState(file) // again, since the first judgement has used it up
@@ -89,10 +89,11 @@ func byConcern(rows []*Row) []*Row {
 		groups[of] = append(groups[of], row)
 	}
 	if len(groups[paceOnly]) > mostIdle {
-		delete(groups, paceOnly)
+		groups[paceOnly] = slices.DeleteFunc(groups[paceOnly], func(r *Row) bool { return *r.Messages == 0 })
 	}
-	for _, of := range []concern{mayStall, mayBeOld} {
-		slices.SortStableFunc(groups[of], func(a, b *Row) int { return cmp.Compare(*b.Messages, *a.Messages) })
+	delete(groups, none)
+	for _, group := range groups {
+		slices.SortStableFunc(group, func(a, b *Row) int { return cmp.Compare(*b.Messages, *a.Messages) })
 	}
 	return slices.Concat(groups[mayStall], groups[mayBeOld], groups[paceOnly])
 }
