@@ -26,25 +26,28 @@ const (
 type pace struct {
 	Generation int64
 	New, Old   lesson
-	Sampled    Stamp // when the broker's samples were last studied
+	Sampled    Stamp    // when the broker's samples were last studied
+	Hour       lastHour // what they showed, while that is recent
 }
 
 // lesson holds the extremes of one generation.
 type lesson struct {
-	Quick    bool  // it did many times what it held within a minute
-	Peak     int64 // the most that it did within a minute
-	Pause    int64 // seconds of the longest pause that ended by itself
-	Lead     int64 // the most that it did in the minute before any pause that was seen whole
-	FromIdle bool  // such a pause began in an idle queue
-	Sure     int64 // how much of its work has been watched
-	Absent   bool  // it paused with nothing held, which teaches only when it happens again
+	Quick     bool  // it did many times what it held within a minute
+	Peak      int64 // the most that it did within a minute
+	Pause     int64 // seconds of the longest pause that ended by itself
+	Lull      int64 // the same, counting the time in which Celery held messages and had room for more
+	Lead      int64 // the most that it did in the minute before any pause that was seen whole
+	FromIdle  bool  // such a pause began in an idle queue
+	Sure      int64 // how much of its work has been watched
+	SureOfOne int64 // the same, of the pauses of single workers
+	Absent    bool  // it paused with nothing held, which teaches only when it happens again
 
 	Burst, BurstTook int64 // the highest backlog that cleared by itself, and the longest in seconds
 }
 
 func (l *lesson) code(c *codec) {
 	c.flags(&l.Quick, &l.FromIdle, &l.Absent)
-	for _, n := range []*int64{&l.Peak, &l.Pause, &l.Lead, &l.Sure, &l.Burst, &l.BurstTook} {
+	for _, n := range []*int64{&l.Peak, &l.Pause, &l.Lead, &l.Sure, &l.Burst, &l.BurstTook, &l.Lull, &l.SureOfOne} {
 		c.int(n)
 	}
 }
@@ -54,6 +57,7 @@ func (p *pace) code(c *codec) {
 	c.stamp(&p.Sampled)
 	p.New.code(c)
 	p.Old.code(c)
+	p.Hour.code(c)
 }
 
 func (p pace) MarshalText() ([]byte, error)     { return pack(p.code) }
@@ -69,6 +73,9 @@ func (p *pace) age(now Stamp) {
 		p.New, p.Old = lesson{}, lesson{}
 	}
 	p.Generation = now.period(generation)
+	if now.since(p.Sampled) > unknownLimit {
+		p.Hour = lastHour{}
+	}
 }
 
 func (p *pace) forgetIfBlank(busy bool) {
@@ -82,6 +89,7 @@ func (p *pace) known() lesson {
 	return lesson{
 		Quick: a.Quick || b.Quick, Peak: max(a.Peak, b.Peak), Pause: max(a.Pause, b.Pause), Lead: max(a.Lead, b.Lead),
 		FromIdle: a.FromIdle || b.FromIdle, Sure: max(a.Sure, b.Sure), Absent: a.Absent || b.Absent,
+		Lull: max(a.Lull, b.Lull), SureOfOne: max(a.SureOfOne, b.SureOfOne),
 		Burst: max(a.Burst, b.Burst), BurstTook: max(a.BurstTook, b.BurstTook),
 	}
 }
@@ -91,6 +99,15 @@ func (l lesson) longestPause() time.Duration { return time.Duration(l.Pause) * t
 // usualLimit is rounded, since cron is a little early or late.
 func (l lesson) usualLimit() time.Duration {
 	return min(pauseFactor*l.longestPause(), longestLimit).Round(time.Minute)
+}
+
+// steadyLimit allows for lulls. They never lengthen another limit, since they may be tasks that were due later.
+func (l lesson) steadyLimit(h holder) time.Duration {
+	lull := time.Duration(l.Lull) * time.Second
+	if l.SureOfOne < sure {
+		lull *= time.Duration(max(1, h.among)) // one of several workers pauses that much longer than they all do
+	}
+	return min(max(steadyLimit, pauseFactor*lull), unknownLimit).Round(time.Minute)
 }
 
 // Limit is how long a queue may make no progress, and why.
@@ -105,6 +122,8 @@ type holder struct {
 	mayBeInTask bool
 	celery      bool
 	held        int64
+	places      int64 // the most tasks that Celery workers like the fullest could run; zero for other consumers
+	among       int64 // the workers that share the work, if it is only one of them
 	pause       pause
 	restarts    int // that have led to this holder
 }
@@ -119,9 +138,12 @@ func (p *pace) limit(h holder) Limit {
 	case known.showsQuick(h):
 		limit = Limit{Duration: quickLimit, Why: "it has shown that it is quick", quick: true}
 	case known.Sure >= sure && known.covers(h.pause):
-		limit = Limit{Duration: steadyLimit, Why: "it works steadily, but is not quick"}
+		limit = Limit{Duration: known.steadyLimit(h), Why: "it works steadily, but is not quick"}
 	}
-	if learnt := known.usualLimit(); learnt > limit.Duration {
+	if bound := p.Hour.limit(h); bound < limit.Duration {
+		limit = Limit{Duration: bound, Why: "its work in the last hour leaves no room for a longer pause"}
+	}
+	if learnt := known.usualLimit(); learnt >= limit.Duration {
 		limit = Limit{Duration: learnt, Why: "it has paused for " + text.About(known.longestPause()) + " before and gone on"}
 	}
 	// If a restart cut a long task short, the task must get the time to end, or nothing is learnt.

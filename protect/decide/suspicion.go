@@ -95,6 +95,7 @@ func limitFor(f *facts, h holder) Limit {
 func queueHolder(f *facts) holder {
 	q, m := f.queue, f.memory
 	h := holder{celery: slices.ContainsFunc(q.Consumers, isCelery), held: max(q.Held, heldByChannels(q)), pause: m.Work.pause}
+	h.places = celeryPlaces(q)
 	h.mayBeInTask = !m.Work.loops(f.work.step) && (h.held > 0 || f.work.unseen || worksUnheld(q))
 	if f.Restart && m.Work.pause.Since > m.Tried {
 		h.restarts = m.Tries
@@ -106,6 +107,7 @@ func channelHolder(f *facts, of *hold) holder {
 	h := queueHolder(f)
 	h.mayBeInTask = !of.loops(of.last)
 	h.pause = pause{} // what one channel does together with others is not known
+	h.among = int64(len(f.queue.Consumers))
 	h.restarts = 0
 	if f.Restart && of.Born > f.memory.Tried {
 		h.restarts = f.memory.Tries

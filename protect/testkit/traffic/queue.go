@@ -219,11 +219,19 @@ func (q *Queue) show(s state) reading.Queue {
 
 func (q *Queue) samples() (past []reading.Moment) {
 	history := q.history
-	for age := time.Hour; age > 0; age -= time.Minute {
+	for age := time.Hour; age > 0; age -= sampleStep(age) {
 		for len(history) > 1 && !history[1].at.After(q.now.Add(-age)) {
 			history = history[1:]
 		}
 		past = append(past, reading.Moment{Age: age, Queue: q.show(history[0])})
 	}
 	return past
+}
+
+// sampleStep is how far apart RabbitMQ's samples of that age are by default.
+func sampleStep(age time.Duration) time.Duration {
+	if age > 10*time.Minute {
+		return time.Minute
+	}
+	return 5 * time.Second
 }
