@@ -35,6 +35,8 @@ func TestClients(t *testing.T) {
 
 		"Celery holds tasks due later and then hangs": celeryHoldsTasksDueLater,
 		"Celery on two queues and one of two hangs":   oneOfTwoCeleryWorkersHangs,
+		"kombu without Celery":                        kombuHangs,
+		"kombu that may be Celery":                    kombuMayBeCelery,
 		"a channel for each job":                      channelForEachJob,
 
 		"a stuck stranger":  stuckStranger,
@@ -184,6 +186,27 @@ func oneOfTwoCeleryWorkersHangs(tr *trial) {
 
 	second.hang()
 	tr.expectRestart("B", journal.StuckConsumer)
+}
+
+// It has no prefetch limit, so it always has room, as a Celery worker with tasks due later has.
+func hungKombu(tr *trial) {
+	q := tr.queue("q").publish(30)
+	tr.kombu(serverA, q).hang()
+	q.keepPublishing()
+	q.awaitAtLeast("messages_unacknowledged", 30)
+	tr.watch(q)
+}
+
+func kombuHangs(tr *trial) {
+	hungKombu(tr)
+	tr.expectRestart("AB", journal.NoProgress)
+}
+
+// A gevent worker without heartbeats and gossip differs from kombu only in that it declares this exchange.
+func kombuMayBeCelery(tr *trial) {
+	tr.rabbit.API("PUT", "exchanges/"+tr.vhost+"/celery.pidbox", `{"type":"fanout"}`)
+	hungKombu(tr)
+	tr.expectLeftAlone()
 }
 
 // Each of its channels has the same name, holds one message and has acknowledged none.

@@ -100,6 +100,13 @@ func (tr *trial) sendTasks(arguments string) {
 	lab.Daemon(tr, tr.newProgram("sender").base+".out", env, append(command, strings.Fields(arguments)...)...)
 }
 
+// kombu starts a consumer that uses Celery's messaging library without Celery.
+func (tr *trial) kombu(server string, queue *actor) *program {
+	tr.needPython("kombu", "python3-kombu")
+	p := tr.newProgram("kombu")
+	return p.start(nil, python, "-m", "kombu_worker", tr.amqpURL(server), queue.name, p.base+".hang")
+}
+
 // proton starts an AMQP 1.0 consumer that takes a time for each message.
 func (tr *trial) proton(server string, queue *actor, each time.Duration) {
 	tr.needPython("proton", "python3-qpid-proton")

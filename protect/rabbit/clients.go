@@ -20,7 +20,9 @@ var (
 		"channel_details.name", "channel_details.connection_name", "channel_details.peer_host",
 	}
 	channelColumns    = slices.Concat([]string{"name", "consumer_count", "messages_unacknowledged"}, counterColumns)
-	connectionColumns = []string{"name", "client_properties.product", "client_properties.connection_name"}
+	connectionColumns = []string{
+		"name", "client_properties.product", "client_properties.connection_name", "channels", "timeout",
+	}
 )
 
 // readConsumers lists the vhost's consumers, if a queue needs them and its own JSON did not bring them.
@@ -57,7 +59,10 @@ type found struct {
 }
 
 // clients is what the broker shows of the consumers' channels and connections, by name.
-type clients struct{ channels, connections map[string]found }
+type clients struct {
+	channels, connections map[string]found
+	noCelery              bool // the vhost is known to have no Celery worker that takes remote control
+}
 
 func (r *reader) readClients(ctx context.Context) (c clients) {
 	var channels, connections []string
@@ -73,6 +78,7 @@ func (r *reader) readClients(ctx context.Context) (c clients) {
 	running.Go(func() { c.channels = r.find(ctx, "channels", channels, channelColumns) })
 	c.connections = r.find(ctx, "connections", connections, connectionColumns)
 	running.Wait()
+	c.noCelery = r.lacksCelery(ctx, c.connections)
 	return c
 }
 
@@ -130,6 +136,9 @@ func (c clients) describe(q *queue) {
 		}
 		consumer.Channel = reading.ChannelOf(channel.object)
 		consumer.Introduce(connection.object)
+		if c.noCelery && mayBePlainKombu(connection.object) {
+			consumer.Client = "kombu"
+		}
 	}
 }
 
