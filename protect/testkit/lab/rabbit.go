@@ -160,6 +160,21 @@ func (r *Rabbit) Stop() {
 // Kill ends the node as a power cut would.
 func (r *Rabbit) Kill() { r.kill() }
 
+// ProcessorTime is how much the node has used since it started, to 10 ms. It needs Linux.
+func (r *Rabbit) ProcessorTime() (used time.Duration) {
+	r.tb.Helper()
+	pid, err := os.ReadFile(filepath.Join(r.dir, "data", r.Node+".pid"))
+	Must(r.tb, err)
+	stat, err := os.ReadFile("/proc/" + strings.TrimSpace(string(pid)) + "/stat")
+	Must(r.tb, err)
+	for _, field := range strings.Fields(string(stat))[13:15] { // as a user, and in the kernel
+		ticks, err := strconv.Atoi(field)
+		Must(r.tb, err)
+		used += time.Duration(ticks) * 10 * time.Millisecond
+	}
+	return used
+}
+
 // Ctl runs rabbitmqctl.
 func (r *Rabbit) Ctl(args ...string) {
 	r.tb.Helper()
