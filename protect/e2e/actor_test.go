@@ -120,6 +120,9 @@ func (a *actor) workUnless(server string, frozen *atomic.Bool) *actor {
 
 func (a *actor) json() (queue map[string]any) {
 	lab.Must(a.t, json.Unmarshal(a.rabbit.API("GET", "queues/"+url.PathEscape(a.vhost)+"/"+url.PathEscape(a.name), ""), &queue))
+	if queue["messages"] == nil && a.rabbit.Metrics != "" {
+		return a.fromPort()
+	}
 	return queue
 }
 

@@ -208,33 +208,34 @@ func BenchmarkPeers(b *testing.B) {
 			"message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack,message_stats.get"
 	)
 	t, all := newTrack(b), namedRules(benchQueues)
-	part := func(name string, rounds int, runners func() []*runner) {
-		b.Run(name, func(part *testing.B) { race(part, rounds, t.ProcessorTime, runners()...) })
+	part := func(name string, rounds int, runners func(*testing.B) []*runner) {
+		b.Run(name, func(b *testing.B) { race(b, rounds, t.ProcessorTime, runners(b)...) })
 	}
-	part("backlog", 7, func() []*runner {
+	part("backlog", 7, func(b *testing.B) []*runner {
 		runners := append(t.protect(b, "", all, "run"), t.bareMetrics(""), t.bareListing(""), t.listing())
 		if os.Getenv("PROTECT_BENCH_LOOP") != "" {
 			runners = append(runners, t.loop(b, benchQueues))
 		}
 		return runners
 	})
-	part("silence", 7, func() []*runner {
+	part("silence", 7, func(b *testing.B) []*runner {
 		return append(t.protect(b, "silent_after = '1d'", all, "run"), t.bareMetrics(counterFamilies), t.bareListing(counterColumns), t.listing())
 	})
-	part("500 match rules", 3, func() []*runner { return append(t.protect(b, "", matchRules(), "run"), t.listing()) })
-	part("20 rules", 21, func() []*runner { return append(t.protect(b, "", namedRules(20), "run"), t.loop(b, 20)) })
-	part("check with 20 rules", 21, func() []*runner {
+	part("500 match rules", 3, func(b *testing.B) []*runner { return append(t.protect(b, "", matchRules(), "run"), t.listing()) })
+	part("20 rules", 21, func(b *testing.B) []*runner { return append(t.protect(b, "", namedRules(20), "run"), t.loop(b, 20)) })
+	part("check with 20 rules", 21, func(b *testing.B) []*runner {
 		address, _ := url.Parse(t.URL)
 		plugin := lab.Need(b, "check_rabbitmq_queue", "nagios-plugins-rabbitmq")
-		peer := &runner{name: "check_rabbitmq_queue", args: []string{plugin, "-H", address.Hostname(), "--port", address.Port(), "--queue", benchQueue(1)}}
+		args := []string{plugin, "-H", address.Hostname(), "--port", address.Port(), "--queue", benchQueue(1)}
+		peer := &runner{name: "check_rabbitmq_queue", args: args}
 		return append(t.protect(b, "", namedRules(20), "check", benchQueue(1)), peer)
 	})
-	part("check with all rules", 11, func() []*runner { return t.protect(b, "", all, "check", benchQueue(1)) })
-	part("list", 3, func() []*runner { return append(t.protect(b, "", all, "list"), t.listing()) })
-	part("init", 3, func() []*runner {
-		return []*runner{shell("protect init", fmt.Sprintf("cd $(mktemp -d -p %s) && %s init --url %s", b.TempDir(), t.binary, t.URL)), t.listing()}
+	part("check with all rules", 11, func(b *testing.B) []*runner { return t.protect(b, "", all, "check", benchQueue(1)) })
+	part("list", 3, func(b *testing.B) []*runner { return append(t.protect(b, "", all, "list"), t.listing()) })
+	part("init", 3, func(b *testing.B) []*runner {
+		return []*runner{shell("protect init", t.binary+" init --url "+t.URL), t.listing()}
 	})
-	part("500 busy queues", 5, func() []*runner {
+	part("500 busy queues", 5, func(b *testing.B) []*runner {
 		for i := 0; i < benchQueues; i += benchQueues / 500 {
 			t.filler.name = benchQueue(i)
 			t.filler.hang(serverA)
@@ -242,7 +243,7 @@ func BenchmarkPeers(b *testing.B) {
 		t.fill(500, 30)
 		return append(t.protect(b, "", all, "run"), t.bareMetrics(counterFamilies), t.listing())
 	})
-	part("every queue backed up", 3, func() []*runner {
+	part("every queue backed up", 3, func(b *testing.B) []*runner {
 		t.fill(benchQueues, 12)
 		return append(t.protect(b, "", all, "run"), t.listing())
 	})

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"protect/protect/journal"
-	"protect/protect/testkit/lab"
 )
 
 // outage is 40 queues whose consumers hang at once, as when they lose their database.
@@ -103,9 +102,7 @@ func memoryAlarm(tr *trial) {
 	tr.passFor(3 * passEvery)
 
 	tr.rabbit.Ctl("set_vm_memory_high_watermark", "0.0000001")
-	lab.Eventually(tr, patience, "the alarm", func() bool {
-		return strings.Contains(string(tr.rabbit.API("GET", "nodes?columns=mem_alarm", "")), "true")
-	})
+	tr.awaitMemoryAlarm(tr.T)
 	tr.passUntil("the stall", func(s *site) bool { return len(s.events("blocked", journal.Stalled)) > 0 })
 	tr.passFor(2 * passEvery)
 	if reason := s.events("blocked", journal.Stalled)[0].Reason; !strings.Contains(reason, "memory alarm") {

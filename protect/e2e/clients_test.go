@@ -220,6 +220,7 @@ func channelForEachJob(tr *trial) {
 }
 
 func stuckStranger(tr *trial) {
+	tr.needsAddresses()
 	q := tr.queue("q").publish(3000)
 	tr.pika(serverA, q, slow)
 	tr.pika(serverB, q, slow)
@@ -237,6 +238,7 @@ func stuckStranger(tr *trial) {
 
 // The broker drops the frozen one before `for` has passed, and its peer keeps the queue empty.
 func oneOfTwoFrozen(tr *trial) {
+	tr.needsAddresses()
 	q := tr.queue("q")
 	tr.pika(serverA, q, quick)
 	second := tr.pikaAt(tr.amqpURL(serverB)+"?heartbeat=5", q, "ack --prefetch 1")
@@ -276,6 +278,7 @@ func comesAndGoes(tr *trial) {
 
 // Server B reaches the broker through server A, so its hung consumer has A's address.
 func hungBehindNAT(tr *trial) {
+	tr.needsAddresses()
 	q := tr.queue("q").publish(3000)
 	tr.pika(serverA, q, slow)
 	tr.pika(serverA, q, hung)
@@ -297,7 +300,9 @@ func stuckDeadLetters(tr *trial) {
 		"x-dead-letter-exchange": "absent", "x-dead-letter-strategy": "at-least-once",
 	}).publish(30)
 	tr.pika(serverA, q, "reject --prefetch 20")
-	q.await("messages_dlx", 30)
+	if !onlyMetrics {
+		q.await("messages_dlx", 30)
+	}
 	q.await("messages_unacknowledged", 0)
 	q.await("messages", 30)
 	tr.watch(q)
@@ -379,6 +384,7 @@ func fiftyInFlight(tr *trial) {
 
 // It also checks what a restart leaves for the morning after, and what its script is told.
 func progressWrittenAnotherWay(tr *trial) {
+	tr.needsAddresses()
 	q := tr.queue("q").publish(3000)
 	tr.pika(serverA, q, slow)
 	tr.pika(serverB, q, hung)

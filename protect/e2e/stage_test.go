@@ -27,7 +27,7 @@ type stage struct {
 
 func startStage(t *testing.T, conf ...string) stage {
 	options := lab.RabbitOptions{Plugins: []string{"rabbitmq_amqp1_0", "rabbitmq_mqtt"}, Conf: conf}
-	st := stage{lab.StartClusterWith(t, 1, options)[0], lab.StartSSHD(t, serverA, serverB)}
+	st := stage{lab.StartClusterWith(t, 1, metricsOptions(options))[0], lab.StartSSHD(t, serverA, serverB)}
 	t.Log("RabbitMQ", st.rabbit.Version)
 	return st
 }
@@ -35,7 +35,11 @@ func startStage(t *testing.T, conf ...string) stage {
 // brokerTable is the one place that tells protect how to read a stage's broker. The url is the
 // broker's own, or that of a proxy in front of it.
 func (st stage) brokerTable(url, vhost string) string {
-	return fmt.Sprintf("[broker.main]\nurl = %q\nvhost = %q\n", url, vhost)
+	table := fmt.Sprintf("[broker.main]\nurl = %q\nvhost = %q\n", url, vhost)
+	if st.rabbit.Metrics != "" {
+		table += fmt.Sprintf("metrics = %q\n", st.rabbit.Metrics)
+	}
+	return table
 }
 
 // servers returns the key that gives a rule both servers.

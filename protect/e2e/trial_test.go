@@ -171,7 +171,7 @@ func (tr *trial) expectRestart(servers string, cause journal.Cause) {
 	tr.passUntilLogged(journal.Restart)
 	for _, s := range tr.sites {
 		first := s.rounds()[0]
-		if got := serversOf(first); got != servers || first[0].Cause != cause {
+		if got := serversOf(first); got != asNamed(servers) || first[0].Cause != cause {
 			tr.Errorf("restarted %s for %q, want %s for %q", got, first[0].Cause, servers, cause)
 		}
 	}

@@ -68,7 +68,7 @@ func (s *site) expectLog(queue, restarts string, kinds ...journal.Kind) {
 			got = append(got, e.Event)
 		}
 	}
-	if restarted != restarts || !slices.Equal(got, kinds) {
+	if restarted != asNamed(restarts) || !slices.Equal(got, kinds) {
 		s.t.Errorf("%s: restarted %q and logged %v, want %q and %v\n%+v", queue, restarted, got, restarts, kinds, s.events(queue))
 	}
 }

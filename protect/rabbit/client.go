@@ -187,15 +187,18 @@ func (c *Client) refusal(response *http.Response, body []byte) error {
 		return text.Hint(fmt.Errorf("user %q is %w: no permission on the vhost (401)", c.user, ErrDenied),
 			`rabbitmqctl set_permissions -p VHOST %s "" "" ""`, c.user)
 	case code == http.StatusUnauthorized && strings.Contains(said.Reason, "management user"):
-		return text.Hint(fmt.Errorf("user %q is %w: not a management user (401)", c.user, ErrDenied), "rabbitmqctl set_user_tags %s monitoring", c.user)
+		return text.Hint(fmt.Errorf("user %q is %w: not a management user (401)", c.user, ErrDenied),
+			"rabbitmqctl set_user_tags %s monitoring", c.user)
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return text.Hint(fmt.Errorf("user %q is %w (%d)", c.user, ErrDenied, code), "check the user and password; guest works only on the broker's own machine")
+		return text.Hint(fmt.Errorf("user %q is %w (%d)", c.user, ErrDenied, code),
+			"check the user and password; guest works only on the broker's own machine")
 	case code/100 == 3:
 		where, err := response.Location()
 		if err != nil {
 			where = &url.URL{}
 		}
-		return text.Hint(fmt.Errorf("it redirects to %s://%s, and protect follows no redirect", where.Scheme, where.Host), "if that is the broker, put it in the url")
+		return text.Hint(fmt.Errorf("it redirects to %s://%s, and protect follows no redirect", where.Scheme, where.Host),
+			"if that is the broker, put it in the url")
 	case code == http.StatusServiceUnavailable:
 		return unavailable{body}
 	case code == http.StatusInternalServerError:

@@ -21,7 +21,8 @@ const (
 	depthMetric    = detailedPrefix + "queue_messages"
 	consumerMetric = detailedPrefix + "queue_consumers"
 
-	batchSize = 64 << 10 // of the text that is parsed at once, so that memory stays small
+	batchSize  = 64 << 10 // of the text that is parsed at once, so that memory stays small
+	mostPoints = 2_000_000
 )
 
 var errNotMetrics = errors.New("the reply is not RabbitMQ's metrics, or was cut short")
@@ -155,8 +156,6 @@ func (e *exposition) parse(batch *bytes.Buffer) error {
 	}
 	return nil
 }
-
-const mostPoints = 2_000_000
 
 func label(metric *dto.Metric, name string) string {
 	for _, pair := range metric.GetLabel() {

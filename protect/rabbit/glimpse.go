@@ -2,12 +2,9 @@ package rabbit
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"strings"
 
-	"protect/protect/reading"
 	"protect/protect/rules/expr"
 )
 
@@ -19,32 +16,24 @@ func onPort(fields []expr.Field) bool {
 }
 
 // consultPort reads the metrics port, if there is one. After a fault the reading does without it.
-func (r *reader) consultPort(ctx context.Context, wanted purpose) error {
+func (r *reader) consultPort(ctx context.Context, wanted purpose) {
 	if len(r.client.metrics) == 0 || r.fault != nil {
-		return nil
+		return
 	}
-	shown, err := r.client.readPort(ctx, wanted)
-	if errors.As(err, &errBroker{}) {
-		return err
+	r.port, r.fault = r.client.readPort(ctx, wanted)
+	if r.fault == nil {
+		r.statistics = r.port.overview.statistics()
 	}
-	r.port = shown
-	r.fault = err
-	if err == nil {
-		r.statistics = shown.overview.statistics()
-	}
-	return nil
 }
 
 // surveyByPort takes the outline of every queue from the port, which costs the broker about a
 // twentieth of a listing.
 func (r *reader) surveyByPort(ctx context.Context) error {
-	err := r.consultPort(ctx, purpose{depths: true, counters: r.want.Any.Arrivals || r.want.Busy > fewQueues})
-	if err == nil && r.port != nil && !r.port.counted && r.port.overview.modern() && r.manyBusy() {
-		err = r.consultPort(ctx, purpose{depths: true, counters: true})
+	r.consultPort(ctx, purpose{depths: true, counters: r.want.Any.Arrivals || r.want.Busy > fewQueues})
+	if r.port != nil && !r.port.counted && r.port.overview.modern() && r.manyBusy() {
+		r.consultPort(ctx, purpose{depths: true, counters: true})
 	}
 	switch {
-	case err != nil:
-		return err
 	case r.port == nil:
 		return r.list(ctx, r.likelyDetail())
 	case r.statistics.NoDepths: // the listing is then cheap, and readStatistics adds the numbers
@@ -157,65 +146,3 @@ func (r *reader) countByPort(q *queue) {
 	q.Ready = shown.ready
 	q.Held = shown.held
 }
-
-// supplyFromPort stands in for the statistics of a broker that has switched them off.
-func (r *reader) supplyFromPort() {
-	r.countsAllByPort = true
-	r.statistics.NoCounters = !r.port.counted
-	hasCelery := false
-	for at := range r.port.queues {
-		hasCelery = hasCelery || at.vhost == r.vhost && strings.HasSuffix(at.name, ".pidbox")
-	}
-	for name, q := range r.queues {
-		shown := r.port.queues[place{r.vhost, name}]
-		if q.JSON == nil || !shown.clear() {
-			continue
-		}
-		maps.Copy(q.JSON, r.portJSON(name, shown))
-		if r.port.counted {
-			q.JSON["message_stats"] = statsOf(*r.port.countersOf(shown))
-		}
-		r.take(q, q.JSON, false)
-		if r.port.counted && q.needsWork() {
-			q.Consumers = r.port.consumersOf(shown, hasCelery)
-			q.ConsumersRead = true
-		}
-	}
-}
-
-func statsOf(c reading.Counters) Object {
-	return Object{
-		"publish": float64(c.Published), "ack": float64(c.Acked), "redeliver": float64(c.Redelivered),
-		"deliver_get": float64(c.Delivered), "deliver": float64(c.Delivered - c.AutoAcked - c.Fetched),
-		"deliver_no_ack": float64(c.AutoAcked), "get": float64(c.Fetched),
-	}
-}
-
-// consumersOf finds a queue's consumers in the channels that it has delivered to. The port names
-// neither their addresses nor their clients.
-func (p *port) consumersOf(q *portQueue, vhostHasCelery bool) (consumers []reading.Consumer) {
-	unexplained := q.consumers
-	for _, name := range slices.Sorted(maps.Keys(q.byChannel)) {
-		work, channel := q.byChannel[name], p.channels[name]
-		if channel.consumers == 0 || work.Delivered == work.Fetched || int64(len(consumers)) == q.consumers {
-			continue
-		}
-		consumer := reading.Consumer{
-			ID: name, AutoAck: work.AutoAcked == work.Delivered,
-			Channel: &reading.Channel{Name: name, Shared: channel.consumers > 1, Held: channel.held, Counters: channel.counters},
-		}
-		// Celery limits its channel and not its consumers, which RabbitMQ 4 shows as no limit at all.
-		if channel.prefetch == 0 && (channel.sharedPrefetch > 0 || vhostHasCelery && p.overview.modern()) {
-			consumer.Client = reading.Celery
-		}
-		consumers = append(consumers, consumer)
-		unexplained -= channel.consumers
-	}
-	if unexplained > 0 { // they have had no delivery yet, or have no channel, as with AMQP 1.0
-		unseen := reading.Consumer{Uncounted: p.overview.modern()}
-		consumers = append(consumers, slices.Repeat([]reading.Consumer{unseen}, int(min(unexplained, mostUnseen)))...)
-	}
-	return consumers
-}
-
-const mostUnseen = 1000

@@ -54,7 +54,7 @@ func (r *reader) readPasts(ctx context.Context) (pasts []*past) {
 	kept := sync.OnceValue(func() time.Duration { return r.retention(ctx) })
 	for _, p := range pasts {
 		p.kept = time.Hour
-		if p.queue.need.Past != reading.DepthPast && slices.ContainsFunc(p.own[:], history.beginsAtZero) {
+		if slices.ContainsFunc(p.own[:], history.deliveriesBeginAtZero) {
 			p.kept = kept()
 		}
 	}

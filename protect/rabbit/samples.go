@@ -65,15 +65,10 @@ func samplesIn(object Object) map[string][]sample {
 
 func (h history) empty() bool { return h.newest == 0 }
 
-// beginsAtZero reports whether a number that is not zero now is zero in the oldest sample.
-func (h history) beginsAtZero() bool {
-	for _, samples := range h.counters {
-		if samples[0].value > 0 && samples[len(samples)-1].value == 0 {
-			return true
-		}
-	}
-	depths := h.depths["messages"]
-	return len(depths) > 0 && depths[0].value > 0 && depths[len(depths)-1].value == 0
+// deliveriesBeginAtZero reports whether all that was ever delivered seems to have been delivered within the samples.
+func (h history) deliveriesBeginAtZero() bool {
+	samples := h.counters["deliver_get"]
+	return len(samples) > 0 && samples[0].value > 0 && samples[len(samples)-1].value == 0
 }
 
 // at returns the object with its sampled numbers as they were.

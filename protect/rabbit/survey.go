@@ -35,9 +35,7 @@ func (r *reader) survey(ctx context.Context) error {
 		return r.surveyByPort(ctx)
 	}
 	if r.want.Any.Arrivals { // its counters must be of the same series as in a wide reading
-		if err := r.consultPort(ctx, purpose{counters: true}); err != nil {
-			return err
-		}
+		r.consultPort(ctx, purpose{counters: true})
 	}
 	for _, name := range r.want.Names {
 		r.add(name)
@@ -186,7 +184,7 @@ func (r *reader) readStatistics(ctx context.Context) (err error) {
 		r.statistics, err = r.client.Statistics(ctx)
 	}
 	if err == nil && r.port == nil && r.statistics.NoDepths {
-		err = r.consultPort(ctx, purpose{depths: true})
+		r.consultPort(ctx, purpose{depths: true})
 	}
 	if err != nil || !r.statistics.NoDepths {
 		return err

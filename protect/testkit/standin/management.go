@@ -48,7 +48,8 @@ func (b *Broker) answer(address *url.URL) any {
 			return b.queueJSON(name, query)
 		}
 	}
-	for prefix, show := range map[string]func(Consumer, string) object{"/api/channels/": Consumer.channel, "/api/connections/": Consumer.connection} {
+	shows := map[string]func(Consumer, string) object{"/api/channels/": Consumer.channel, "/api/connections/": Consumer.connection}
+	for prefix, show := range shows {
 		if id, ok := strings.CutPrefix(path, prefix); ok {
 			number, name, _ := strings.Cut(id, " of ")
 			if i, err := strconv.Atoi(number); err == nil && i < len(b.queues[name].Consumers) {
@@ -107,7 +108,10 @@ func (b *Broker) listConsumers(show func(Consumer, string) object) []object {
 
 func (b *Broker) queueJSON(name string, query url.Values) object {
 	q := b.queues[name]
-	reply := object{"name": name, "vhost": "/", "type": "classic", "state": "running", "durable": true, "auto_delete": false, "exclusive": false}
+	reply := object{
+		"name": name, "vhost": "/", "type": "classic", "state": "running",
+		"durable": true, "auto_delete": false, "exclusive": false,
+	}
 	if q.Arguments != nil {
 		reply["arguments"] = q.Arguments
 	}
