@@ -13,6 +13,7 @@ import (
 type overview struct {
 	Version      string `json:"rabbitmq_version"`
 	ClusterName  string `json:"cluster_name"`
+	Node         string // the one that answered
 	RatesMode    string `json:"rates_mode"`
 	DisableStats bool   `json:"disable_stats"`
 	Totals       struct {

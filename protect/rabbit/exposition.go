@@ -30,6 +30,7 @@ var errNotMetrics = errors.New("the reply is not RabbitMQ's metrics, or was cut 
 // exposition is what the metrics port of one node showed.
 type exposition struct {
 	node, cluster string
+	clusterID     string
 	uptime        float64         // in seconds
 	declared      map[string]bool // the metrics that the node has, even if it has no value for them
 	points        []point
@@ -141,6 +142,7 @@ func (e *exposition) parse(batch *bytes.Buffer) error {
 			case name == identityMetric:
 				e.node = label(metric, "rabbitmq_node")
 				e.cluster = label(metric, "rabbitmq_cluster")
+				e.clusterID = label(metric, "rabbitmq_cluster_permanent_id")
 			case name == uptimeMetric:
 				e.uptime = value
 			case !math.IsNaN(value):

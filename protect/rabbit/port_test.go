@@ -49,6 +49,11 @@ func TestAPortThatCannotBeTrustedIsNotUsed(t *testing.T) {
 		`cluster "staging"`:       func(r *rig) { r.editPort(replacing(`cluster="rabbit@standin"`, `cluster="staging"`)) },
 		"started at another time": func(r *rig) { r.editPort(replacing("seconds 3600", "seconds 3590")) },
 
+		"more than one broker": func(r *rig) {
+			r.client.metrics = append(r.client.metrics, r.Metrics.URL+"/twin")
+			r.answer("/twin", says(string(replacing("_info{", `_info{rabbitmq_cluster_permanent_id="twin",`)(r.Exposition(nil)))))
+		},
+
 		"no address in metrics is of the node b": nodesAre(`{"name":"b","running":true}`),
 		"the node b is not running":              nodesAre(`{"name":"b"}`),
 		"monitoring tag":                         func(r *rig) { r.answer("/api/nodes", status(401)) },

@@ -56,6 +56,9 @@ func (c *Client) scrape(ctx context.Context, urls []string, wanted purpose) (*po
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
 		return nil, errs[i]
 	}
+	if slices.ContainsFunc(replies, func(e *exposition) bool { return e.clusterID != replies[0].clusterID }) {
+		return nil, errors.New("the addresses in metrics are of more than one broker")
+	}
 	p.counted = about.RatesMode != "none"
 	for _, node := range nodes {
 		i := slices.IndexFunc(replies, func(e *exposition) bool { return e.node == node.Name })
@@ -141,7 +144,8 @@ func (c *Client) askPort(ctx context.Context, address string, families []string,
 // belongsTo compares the uptime as well as the names, which two brokers from one image share.
 func (e *exposition) belongsTo(about overview, nodes []node) error {
 	i := slices.IndexFunc(nodes, func(n node) bool { return n.Name == e.node })
-	if i < 0 || e.cluster != about.ClusterName {
+	// Unless the cluster was given a name, each node makes one from its own.
+	if i < 0 || e.node == about.Node && e.cluster != about.ClusterName {
 		return fmt.Errorf("it is the port of another broker: node %q of the cluster %q", e.node, e.cluster)
 	}
 	lead := time.Duration(e.uptime*1000-nodes[i].Uptime) * time.Millisecond

@@ -78,7 +78,8 @@ func (b *Broker) answer(address *url.URL) any {
 
 func (b *Broker) overview() object {
 	return object{
-		"rabbitmq_version": b.settings.Version, "cluster_name": nodeName, "rates_mode": "basic", "disable_stats": b.settings.NoCollector,
+		"rabbitmq_version": b.settings.Version, "cluster_name": nodeName, "node": nodeName,
+		"rates_mode": "basic", "disable_stats": b.settings.NoCollector,
 		"object_totals": object{"queues": len(b.queues)}, "sample_retention_policies": object{"basic": []int{600, 3600}},
 	}
 }
