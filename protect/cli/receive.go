@@ -33,5 +33,5 @@ func (a *app) receive(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return a.runJobs(jobs, func(ctx context.Context, job station.Job) error { return job.Receive(ctx, queue, dir) })
+	return a.runJobs(c, jobs, func(ctx context.Context, job station.Job) error { return job.Receive(ctx, queue, dir) })
 }

@@ -26,7 +26,7 @@ func (a *app) historyCommands() []*cli.Command {
 		Name: "report", Usage: "rank queues and servers by their incidents, or tell one queue's story",
 		ArgsUsage: "[QUEUE]", Action: a.report,
 		Flags: placeFlags(
-			jsonFlag(), toggle("csv", "print CSV"),
+			jsonFlag(), toggle("csv", "print CSV"), toggle("stations", "show each station's files and delays instead"),
 			&cli.StringFlag{Name: "since", Value: "7d", Usage: "start `WHEN`: a time ago, or a date such as 2027-01-31"},
 		),
 	}}
@@ -44,6 +44,9 @@ func (a *app) report(c *cli.Context) error {
 	since, err := parseSince(c.String("since"), now, file.Timezone)
 	if err != nil {
 		return err
+	}
+	if c.Bool("stations") {
+		return a.reportStations(c, file, since, now)
 	}
 	if c.Args().Present() {
 		return a.story(c, file, since, now)
@@ -68,6 +71,8 @@ func checkReportUsage(c *cli.Context) error {
 		return usage(errors.New("give either --json or --csv"))
 	case hasQueue && c.Args().First() == "":
 		return usage(errors.New("the queue's name is empty"))
+	case hasQueue && c.Bool("stations"):
+		return usage(errors.New("--stations takes no QUEUE"))
 	case hasQueue && c.Bool("csv"):
 		return usage(text.Hint(errors.New("one queue's story has no CSV form"), "use --json"))
 	case !hasQueue && (c.IsSet("broker") || c.IsSet("vhost")):

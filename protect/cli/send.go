@@ -20,8 +20,8 @@ func (a *app) sendCommand() *cli.Command {
 		Flags: []cli.Flag{
 			rulesFlag(),
 			toggle("watch", "keep running, and send each file as it lands"),
-			toggle("status", "count the files, try the broker and look for a watcher"),
-			&cli.StringFlag{Name: "resend", Usage: "send again the files in sendback/ that match `GLOB`"},
+			toggle("status", "say what is waiting and why, and try the broker"),
+			&cli.StringFlag{Name: "resend", Usage: "send the files in sendback/ and expired/ that match `GLOB`"},
 			toggle("dry-run", "say what would happen to each file, and change nothing"),
 			toggle("json", "print the status as JSON"),
 		},
@@ -70,9 +70,9 @@ func (a *app) send(c *cli.Context) error {
 		}
 		return err
 	case glob != "":
-		return a.runJobs(jobs, func(ctx context.Context, job station.Job) error { return unlessOthersMatch(job.Resend(ctx, glob)) })
+		return a.runJobs(c, jobs, func(ctx context.Context, job station.Job) error { return unlessOthersMatch(job.Resend(ctx, glob)) })
 	}
-	return a.runJobs(jobs, func(ctx context.Context, job station.Job) error { return job.Send(ctx) })
+	return a.runJobs(c, jobs, func(ctx context.Context, job station.Job) error { return job.Send(ctx) })
 }
 
 func (a *app) sendDryRun(job station.Job, glob string) error {
@@ -82,28 +82,4 @@ func (a *app) sendDryRun(job station.Job, glob string) error {
 		rows = [][]string{{job.Name + ": no files are waiting"}}
 	}
 	return errors.Join(err, a.printLines(text.Table(rows)...))
-}
-
-func (a *app) sendStatus(c *cli.Context, jobs []station.Job) (errs error) {
-	var all []station.Status
-	var rows [][]string
-	for _, job := range jobs {
-		status, err := job.Status(c.Context)
-		if err != nil {
-			errs = errors.Join(errs, fmt.Errorf("%s: %w", job.Name, err))
-		}
-		all = append(all, status)
-		rows = append(rows, [][]string{
-			{job.Name + ":"},
-			{"  waiting", fmt.Sprintf("%d in the inbox, %d in sending/", status.Waiting, status.Sending)},
-			{"  sent", fmt.Sprintf("%d in sendback/", status.Sent)},
-			{"  not sent", fmt.Sprintf("%d in error/, %d in expired/, %d in duplicate/", status.Rejected, status.Expired, status.Duplicate)},
-			{"  broker", job.URL + map[bool]string{true: " works", false: " does not work"}[status.Connected]},
-			{"  watcher", map[bool]string{true: "running", false: "not running"}[status.Watcher]},
-		}...)
-	}
-	if c.Bool("json") {
-		return errors.Join(errs, a.printJSON(all))
-	}
-	return errors.Join(errs, a.printLines(text.Table(rows)...))
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"protect/protect/journal"
-	"protect/protect/rules"
 	"protect/protect/rules/tomlfile"
 	"protect/protect/station"
 	"protect/protect/text"
@@ -33,7 +32,7 @@ func stationJobs(c *cli.Context) (jobs []station.Job, err error) {
 	var names []string
 	for _, s := range file.Senders {
 		if names = append(names, s.Name); !c.Args().Present() || s.Name == c.Args().First() {
-			jobs = append(jobs, station.Job{Sender: s, Log: file.Log, Watch: c.Bool("watch")})
+			jobs = append(jobs, station.Job{Sender: s, Log: file.Log, Zone: file.Timezone, Watch: c.Bool("watch")})
 		}
 	}
 	switch {
@@ -46,7 +45,7 @@ func stationJobs(c *cli.Context) (jobs []station.Job, err error) {
 }
 
 // runJobs runs jobs side by side until they end or a signal asks them to. A second signal kills.
-func (a *app) runJobs(jobs []station.Job, run func(context.Context, station.Job) error) error {
+func (a *app) runJobs(c *cli.Context, jobs []station.Job, run func(context.Context, station.Job) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
@@ -54,13 +53,13 @@ func (a *app) runJobs(jobs []station.Job, run func(context.Context, station.Job)
 	var screen sync.Mutex
 	errs := make([]error, len(jobs))
 	for i, job := range jobs {
-		view := &jobView{app: a, Sender: job.Sender, screen: &screen, watching: job.Watch, drawn: time.Now(), counts: map[journal.Kind]int{}}
+		view := &jobView{app: a, Job: job, screen: &screen, drawn: time.Now(), counts: map[journal.Kind]int{}}
 		job.Tell, job.Progress = view.tell, view.advance
 		running.Go(func() {
 			if errs[i] = run(ctx, job); errs[i] != nil && job.Watch {
 				stop() // a service that runs in part would go unnoticed
 			}
-			view.summarise()
+			view.summarise(c)
 		})
 	}
 	running.Wait()
@@ -71,11 +70,10 @@ func (a *app) runJobs(jobs []station.Job, run func(context.Context, station.Job)
 // cron mails nothing on a good minute.
 type jobView struct {
 	*app
-	*rules.Sender
-	screen   *sync.Mutex
-	watching bool
-	drawn    time.Time
-	counts   map[journal.Kind]int
+	station.Job
+	screen *sync.Mutex
+	drawn  time.Time
+	counts map[journal.Kind]int
 }
 
 func (v *jobView) print(line string) {
@@ -89,13 +87,13 @@ func (v *jobView) print(line string) {
 func (v *jobView) tell(e journal.Event) {
 	v.counts[e.Event]++
 	switch e.Event {
-	case station.Rejected, station.Expired:
+	case station.Rejected, station.Expired, station.Skipped:
 	case station.SendFailed, station.ReceiveFailed, station.Connected:
-		if !v.watching { // a pass ends with its errors
+		if !v.Watch { // a pass ends with its errors
 			return
 		}
 	default:
-		if !v.watching || !isTerminal(v.stdout) {
+		if !v.Watch || !isTerminal(v.stdout) {
 			return
 		}
 	}
@@ -104,7 +102,7 @@ func (v *jobView) tell(e journal.Event) {
 }
 
 func (v *jobView) advance(done, total int) {
-	if v.watching || time.Since(v.drawn) < 200*time.Millisecond {
+	if v.Watch || time.Since(v.drawn) < 200*time.Millisecond {
 		return
 	}
 	v.screen.Lock()
@@ -113,17 +111,24 @@ func (v *jobView) advance(done, total int) {
 	v.progress(fmt.Sprintf("%s: %d of %d files", v.Name, done, total))
 }
 
-func (v *jobView) summarise() {
+func (v *jobView) summarise(c *cli.Context) {
 	var parts []string
 	for _, kind := range []journal.Kind{station.Sent, station.Resent, station.Received, station.Duplicate, station.Expired, station.Rejected, station.Pruned} {
 		if n := v.counts[kind]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, kind))
 		}
 	}
+	isPass := c.Command.Name == "send" && !v.Watch
+	byHand := isPass && len(parts) > 0 && (c.IsSet("resend") || v.HasWatcher())
+	v.print("")
+	if !isTerminal(v.stdout) && !byHand {
+		return
+	}
 	if parts == nil {
 		parts = []string{"no files moved"}
 	}
-	if v.print(""); isTerminal(v.stdout) || v.counts[station.Resent] > 0 {
-		v.print(v.Name + ": " + strings.Join(parts, ", "))
+	if isPass && v.Unsent() > 0 {
+		parts = append(parts, fmt.Sprintf("%d waiting (protect send --status says why)", v.Unsent()))
 	}
+	v.print(v.Name + ": " + strings.Join(parts, ", "))
 }

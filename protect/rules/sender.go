@@ -29,7 +29,7 @@ type Sender struct {
 	Inbox, Archive       string
 	Station, Centre      string // the keys sender and centre
 	Role, Encoding       string
-	Settle               time.Duration
+	Settle               time.Duration // zero is "auto"
 	Keep                 time.Duration // zero is for ever
 	Headers              map[string]string
 	Types                []FileType
@@ -37,6 +37,7 @@ type Sender struct {
 
 // FileType is a [[send.NAME.type]] table.
 type FileType struct {
+	Line             int
 	Match            string
 	Pattern          *regexp.Regexp
 	Code, BackupCode string
@@ -59,7 +60,7 @@ func (l *loader) senders(tables tomlfile.Value) {
 	for _, v := range tables.Named() {
 		s := &Sender{
 			Name: v.Key, Line: v.Line(), Timeout: 20 * time.Second, RoutingKey: "${type}",
-			Role: "main", Encoding: "base64", Settle: 5 * time.Second,
+			Role: "main", Encoding: "auto",
 		}
 		var inURL string
 		fields, given := l.sendingFields(s), map[string]bool{}
@@ -68,7 +69,7 @@ func (l *loader) senders(tables tomlfile.Value) {
 		}
 		hasURL := false
 		fields["url"] = func(v tomlfile.Value) { s.URL, inURL = amqpURL(v); hasURL = true }
-		fields["encoding"] = func(v tomlfile.Value) { s.Encoding = v.OneOf("base64", "raw") }
+		fields["encoding"] = func(v tomlfile.Value) { s.Encoding = v.OneOf("auto", "base64", "raw") }
 		fields["vhost"] = tomlfile.Into(&s.Vhost, tomlfile.Value.Text)
 		fields["timeout"] = tomlfile.Into(&s.Timeout, tomlfile.Value.Timeout)
 		s.Login = l.withLogin(v, fields)
@@ -103,7 +104,7 @@ func (l *loader) sendingFields(s *Sender) tomlfile.Fields {
 		"sender":      tomlfile.Into(&s.Station, tomlfile.Value.Text),
 		"centre":      tomlfile.Into(&s.Centre, tomlfile.Value.Text),
 		"role":        func(v tomlfile.Value) { s.Role = v.OneOf("main", "backup") },
-		"settle":      tomlfile.Into(&s.Settle, tomlfile.Value.Timeout),
+		"settle":      tomlfile.Into(&s.Settle, settleTime),
 		"keep":        tomlfile.Into(&s.Keep, tomlfile.Value.Timeout),
 		"headers":     tomlfile.Into(&s.Headers, messageHeaders),
 		"type": func(v tomlfile.Value) {
@@ -112,6 +113,14 @@ func (l *loader) sendingFields(s *Sender) tomlfile.Fields {
 			}
 		},
 	}
+}
+
+func settleTime(v tomlfile.Value) time.Duration {
+	wait, isAuto := v.DurationOr("auto")
+	if wait == 0 && !isAuto {
+		v.Problem(`"auto" sends a file as soon as it is closed`, "settle must be more than zero")
+	}
+	return wait
 }
 
 func amqpURL(v tomlfile.Value) (address, vhost string) {
@@ -168,6 +177,7 @@ func messageHeaders(v tomlfile.Value) map[string]string {
 }
 
 func fileType(v tomlfile.Value) (t FileType) {
+	t.Line = v.Line()
 	v.Read(tomlfile.Fields{
 		"match": func(v tomlfile.Value) {
 			var whole Rule
@@ -227,10 +237,14 @@ func (s *Sender) Settings() []Setting {
 	if s.Inbox == "" {
 		return settings
 	}
+	settle := "auto"
+	if s.Settle > 0 {
+		settle = text.Duration(s.Settle)
+	}
 	settings = append(settings, []Setting{
 		{"exchange", s.Exchange}, {"routing_key", s.RoutingKey}, {"inbox", s.Inbox}, {"archive", s.Archive},
 		{"sender", s.Station}, {"centre", s.Centre}, {"role", s.Role},
-		{"settle", text.Duration(s.Settle)}, {"keep", showOptional(s.Keep)},
+		{"settle", settle}, {"keep", showOptional(s.Keep)},
 	}...)
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		settings = append(settings, Setting{"headers." + name, fmt.Sprintf("%q", s.Headers[name])})

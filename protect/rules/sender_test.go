@@ -68,7 +68,8 @@ func TestSenderSettings(t *testing.T) {
 	plain := mustParse(t, aSender).Senders[0]
 	for text, same := range map[string]bool{
 		"url = 'AMQP://H:5672/%2f'": true,
-		"settle = '5000ms'":         true,
+		"settle = 'Auto'":           true,
+		"settle = '5s'":             false,
 		"role = 'Main'":             true,
 		"type = [{match = '.*', code = 'C', backup_code = 'C'}]": true,
 		"url = 'amqps://h'":       false,

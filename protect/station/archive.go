@@ -13,6 +13,9 @@ import (
 	"protect/protect/text"
 )
 
+// skewStep is above the tick of a local disk's clock, which is no skew.
+const skewStep = 100 * time.Millisecond
+
 // archive is an inbox and the folders behind it, locked for one sender.
 type archive struct {
 	judge
@@ -21,6 +24,8 @@ type archive struct {
 }
 
 func watcherLock(s *rules.Sender) string { return filepath.Join(private.of(s), "watcher") }
+
+func inboxLock(s *rules.Sender) string { return filepath.Join(s.Inbox, string(private)) }
 
 func checkInbox(s *rules.Sender) error {
 	if info, err := os.Stat(s.Inbox); err != nil || !info.IsDir() {
@@ -34,7 +39,7 @@ func (a *archive) open() (err error) {
 		return err
 	}
 	// Another rules file may name the same inbox, or the same archive.
-	if err := a.lock(filepath.Join(a.Inbox, string(private)), "inbox "+a.Inbox); err != nil {
+	if err := a.lock(inboxLock(a.Sender), "inbox "+a.Inbox); err != nil {
 		return err
 	}
 	if err := a.makeFolders(); err != nil {
@@ -51,6 +56,9 @@ func (a *archive) open() (err error) {
 	if a.index, err = openIndex(private.of(a.Sender), os.O_RDWR); err != nil {
 		return err
 	}
+	if err := a.line.load(a.Sender); err != nil {
+		return err
+	}
 	a.ledger.dir = private.of(a.Sender)
 	return a.probe()
 }
@@ -65,6 +73,8 @@ func (a *archive) lock(path, what string) error {
 	}
 	return err
 }
+
+func (a *archive) locked() bool { return len(a.unlock) > 0 }
 
 func (a *archive) makeFolders() error {
 	in, _ := os.Stat(a.Inbox)
@@ -89,7 +99,7 @@ func (a *archive) probe() error {
 	_ = os.Remove(at)
 	err := os.WriteFile(at, nil, 0o666)
 	if info, statErr := os.Stat(at); err == nil && statErr == nil {
-		a.skew = time.Until(info.ModTime())
+		a.skew = time.Until(info.ModTime()).Truncate(skewStep)
 	}
 	for _, to := range rules.ArchiveFolders {
 		next := a.path(spot{folder(to), name})
@@ -111,17 +121,21 @@ func (a *archive) close() {
 	}
 }
 
-// move renames a file into a folder, never over another. before hears the new spot first.
-func (a *archive) move(f *file, to folder, before func(spot)) error {
+// move renames a file into a folder, never over another. before hears the new spot first,
+// and may forbid the move.
+func (a *archive) move(f *file, to folder, before func(spot) error) error {
 	dir := to.of(a.Sender)
 	stored, err := f.freeName(dir, f.name)
+	if err == nil && before != nil {
+		if err := before(spot{to, stored}); err != nil {
+			return err
+		}
+	}
 	if err == nil {
-		if before != nil {
-			before(spot{to, stored})
-		}
-		if err = os.Rename(a.path(f.spot), filepath.Join(dir, stored)); errors.Is(err, fs.ErrNotExist) && state.MkdirAll(dir) == nil {
-			err = os.Rename(a.path(f.spot), filepath.Join(dir, stored)) // someone cleared up by deleting the folder
-		}
+		err = os.Rename(a.path(f.spot), filepath.Join(dir, stored))
+	}
+	if errors.Is(err, fs.ErrNotExist) && state.MkdirAll(dir) == nil { // someone cleared up by deleting the folder
+		err = os.Rename(a.path(f.spot), filepath.Join(dir, stored))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot move to %s: %w", dir, pathless(err))

@@ -5,7 +5,6 @@ package station
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,19 +20,11 @@ import (
 // observation is 4 kB of XML in GBK, with an element about every 60 bytes.
 func observation(n int) string {
 	const row = "  <Element code=\"TEM\" name=\"\xc6\xf8\xce\xc2\" qc=\"0\">21.5</Element>\r\n"
-	return declared("GBK", fmt.Sprintf("<Observation n=\"%d\">\r\n%s</Observation>\r\n", n, strings.Repeat(row, 4000/len(row))))
+	return "<?xml version=\"1.0\" encoding=\"GBK\"?>\r\n" + fmt.Sprintf("<Observation n=\"%d\">\r\n%s</Observation>\r\n", n, strings.Repeat(row, 4000/len(row)))
 }
 
 func (s *station) observe(n int) {
 	lab.Must(s, os.WriteFile(filepath.Join(s.Inbox, named(fmt.Sprintf("%06d.xml", n))), []byte(observation(n)), 0o644))
-}
-
-func timed(tb testing.TB, cmd *exec.Cmd) float64 {
-	start := time.Now()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		tb.Fatalf("%v\n%s", err, out)
-	}
-	return time.Since(start).Seconds()
 }
 
 // sendUnchecked is the ceiling: a read, two renames and a confirmed message for each file, with
@@ -89,7 +80,7 @@ func BenchmarkBacklog(b *testing.B) {
 		sender := s.command(binary, "send")
 		ours += timed(b, sender) / files
 		cpu += (sender.ProcessState.UserTime() + sender.ProcessState.SystemTime()).Seconds() / files
-		s.holds(Status{Sent: files})
+		s.holds(Counts{Sent: files})
 		equal(b, s.depth("Q"), files)
 		ceiling += unchecked.sendUnchecked() / files
 		equal(b, unchecked.depth("Q"), files)
@@ -155,7 +146,7 @@ func BenchmarkDuplicate(b *testing.B) {
 		b.Run(fmt.Sprint("after-", sent), func(b *testing.B) {
 			x := filledIndex(b, b.TempDir(), sent)
 			for n := sent; b.Loop(); n++ {
-				if x.has(numbered(n)) {
+				if x.isLatest(fmt.Sprint(n), numbered(n)) {
 					b.Fatal("a new file is known")
 				}
 			}

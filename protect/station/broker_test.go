@@ -7,12 +7,8 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"protect/protect/testkit/lab"
 )
@@ -56,7 +52,16 @@ func TestOnBrokers(t *testing.T) {
 	start("wrong password", w.wrongPassword)
 	start("13 MiB", w.tooLarge)
 	start("full disk", w.fullDisk)
-	start("writer pauses", w.writerPauses)
+	start("open file", w.openFile)
+	start("open file of another user", w.unseenWriter)
+	start("order after an outage", w.orderAfterOutage)
+	start("order after a refusal", w.orderAfterRefusal)
+	start("edit and retry", w.editAndRetry)
+	start("resend expired", w.resendExpired)
+	start("pass beside a watcher", w.passBesideWatcher)
+	start("slow link", w.slowLink)
+	start("no confirm", w.noConfirm)
+	start("receive out of order", w.receiveOutOfOrder)
 	start("rewritten in flight", w.rewrittenInFlight)
 	start("two senders", w.twoSenders)
 	start("flood", w.flood)
@@ -86,49 +91,4 @@ func (w world) overTLS(t *testing.T) {
 	s.Login.CAFile = w.ca
 	s.send()
 	s.nothingLost("Q")
-}
-
-// chain uses the shovel that examples/station ships, with the addresses of this test.
-func (w world) chain(t *testing.T) {
-	const forward, arrived = "AGME_TO_NATIONAL", "AGME_FROM_BEGY"
-	province, national := newStation(t, w.Rabbit), newStation(t, w.national)
-	province.bind(forward, "A", nil)
-	national.bind(arrived, "unused", nil)
-	shovel, err := os.ReadFile(filepath.Join(lab.Root(), "examples/station/shovel.json"))
-	lab.Must(t, err)
-	w.API("PUT", "parameters/shovel/"+province.vhost+"/national", `{"value":`+strings.NewReplacer(
-		`"amqp://"`, `"amqp:///`+province.vhost+`"`, "province:PASSWORD@national:5672", "guest:guest@"+w.national.AMQP+"/"+national.vhost,
-	).Replace(string(shovel))+"}")
-
-	sender := province.command(w.binary, "send", "--watch")
-	receiver := national.command(w.binary, "receive", "s", "--queue", arrived, "--into", "out", "--watch")
-	lab.Must(t, sender.Start())
-	lab.Must(t, receiver.Start())
-	province.drop(named("MAT.xml"), "<?xml version='1.0' encoding='GBK'?>\r\n<a>\xc6\xf8\xce\xc2</a>\r\n")
-	province.drop(named("MAT.bin"), noise(100_000))
-	lab.Eventually(t, patience, "the files", func() bool { names, _ := list(national.dir + "/out"); return len(names) == 2 })
-	equal(t, contents(t, national.dir+"/out"), province.dropped)
-
-	lab.Write(t, national.dir+"/watchdog.toml", fmt.Sprintf(`
-		broker.province = { url = %q, vhost = %q }
-		broker.national = { url = %q, vhost = %q }
-		[[rule]]
-		queue = %q
-		broker = "national"
-		upstream = { broker = "province", queue = %q }
-		forward_within = "6s"`, w.URL, province.vhost, w.national.URL, national.vhost, arrived, forward), 0o644)
-	unforwarded := func() bool {
-		province.dropMany(1)
-		time.Sleep(500 * time.Millisecond)
-		out, err := national.command(w.binary, "run", "--rules", "watchdog.toml").CombinedOutput()
-		if err != nil {
-			t.Fatalf("protect run: %v\n%s", err, out)
-		}
-		return strings.Contains(string(out), "unforwarded")
-	}
-	for start := time.Now(); time.Since(start) < 8*time.Second; {
-		equal(t, unforwarded(), false)
-	}
-	w.API("DELETE", "parameters/shovel/"+province.vhost+"/national", "")
-	lab.Eventually(t, patience, "the watchdog to report unforwarded", unforwarded)
 }

@@ -66,9 +66,11 @@ func (w world) memoryAlarm(t *testing.T) {
 	lab.Eventually(t, patience, "the alarm", func() bool { return strings.Contains(string(w.national.API("GET", "nodes", "")), `"mem_alarm":true`) })
 	const alarm = "s: the broker has an alarm and takes no messages: low on memory"
 	equal(t, fmt.Sprint(s.Send(t.Context())), alarm)
-	s.holds(Status{Sending: 20})
+	s.holds(Counts{Sending: 20})
 	s.drop(named("0.bin"), noise(10<<20)) // more than the sockets hold, so the write itself blocks
 	lab.Must(t, os.Rename(s.dir+"/inbox/"+named("0.bin"), s.dir+"/sending/"+named("0.bin")))
+	s.age(s.dir+"/sending/"+named("0.bin"), 2*time.Hour)
+	lab.Must(t, os.Remove(notesPath(s.Sender))) // so that the oldest goes first
 	equal(t, fmt.Sprint(s.Send(t.Context())), alarm)
 	s.background(Job.Send)
 	w.national.Ctl("set_vm_memory_high_watermark", "0.4")
@@ -112,7 +114,25 @@ func (w world) fileBreaksConnection(t *testing.T) {
 	s.drop(named("000015.bin"), noise(200_000))
 	s.dropMany(30)
 	wantError(t, s.Send(t.Context()), "the connection broke")
-	s.holds(Status{Sent: 30, Sending: 6})
+	s.holds(Counts{Sent: 30, Sending: 6})
+}
+
+// At this rate the transfer takes many times the timeout, and all of it fits the sockets' buffers.
+func (w world) slowLink(t *testing.T) {
+	s, p := w.behindProxy(t, 0, `timeout = "4s"`)
+	p.rate.Store(2000)
+	s.drop(named("A.bin"), noise(30_000))
+	s.send()
+	equal(t, s.depth("Q"), 1)
+	s.nothingLost("Q")
+}
+
+func (w world) noConfirm(t *testing.T) {
+	s, p := w.behindProxy(t, 0, `timeout = "4s"`)
+	p.deaf.Store(true)
+	s.drop(named("A.bin"), noise(1<<20))
+	wantError(t, s.Send(t.Context()), "did not confirm in time")
+	s.holds(Counts{Sending: 1})
 }
 
 func (w world) missingExchange(t *testing.T) {
@@ -120,7 +140,7 @@ func (w world) missingExchange(t *testing.T) {
 	lab.Must(t, s.channel.ExchangeDelete("X", false, false))
 	s.dropMany(20)
 	wantError(t, s.Send(t.Context()), "no exchange 'X'")
-	s.holds(Status{Sending: 20})
+	s.holds(Counts{Sending: 20})
 	lab.Must(t, s.channel.ExchangeDeclare("X", "topic", true, false, false, false, nil))
 	s.bind("Q", "A", nil)
 	s.send()
@@ -134,7 +154,7 @@ func (w world) noBinding(t *testing.T) {
 	}
 	s.dropMany(20)
 	wantError(t, s.Send(t.Context()), `and 511 more: no queue is bound to the exchange "X" for the routing key "B"`)
-	s.holds(Status{Sent: 20, Sending: 512})
+	s.holds(Counts{Sent: 20, Sending: 512})
 	equal(t, len(s.logged(SendFailed)), 1)
 	s.background(Job.Send)
 	lab.Eventually(t, patience, "the watcher to fail too", func() bool { return len(s.logged(SendFailed)) == 2 })
@@ -153,7 +173,7 @@ func (w world) forbiddenKey(t *testing.T) {
 	}
 	s.dropMany(20)
 	wantError(t, s.Send(t.Context()), "and 4 more: the broker said: ACCESS_REFUSED")
-	s.holds(Status{Sent: 20, Sending: 5})
+	s.holds(Counts{Sent: 20, Sending: 5})
 }
 
 func (w world) fullQueue(t *testing.T) {
@@ -163,7 +183,7 @@ func (w world) fullQueue(t *testing.T) {
 	s.drop(named("0_OTHER2.txt"), "2")
 	s.drop(named("MAT.txt"), "3")
 	wantError(t, s.Send(t.Context()), "OTHER2.txt: the broker refused it")
-	s.holds(Status{Sent: 2, Sending: 1})
+	s.holds(Counts{Sent: 2, Sending: 1})
 	s.bind("larger", "B", nil)
 	lab.Must(t, s.channel.QueueUnbind("small", "B", "X", nil))
 	s.send()
@@ -225,7 +245,7 @@ func (w world) fullDisk(t *testing.T) {
 	s.dropMany(50)
 	free := fill()
 	wantError(t, s.Send(t.Context()), "no space left")
-	s.holds(Status{Sent: 50})
+	s.holds(Counts{Sent: 50})
 	equal(t, s.depth("Q"), 50)
 	free()
 	for name, text := range s.dropped { // the index could not learn of them, so they go again

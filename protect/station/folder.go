@@ -1,9 +1,10 @@
 // Package station sends the files that land in a folder to a broker, and receives them into
-// another. The folder that a file is in says all there is to know about it, and a file only
+// another. The folder that a file is in says what has become of it, and a file only
 // ever moves by a rename, so a crash loses nothing.
 package station
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 
 	"protect/protect/rules"
@@ -42,7 +44,32 @@ func (f folder) of(s *rules.Sender) string {
 	return filepath.Join(s.Archive, string(f))
 }
 
-// list returns the sorted names in a folder, but for folders and names that are left alone.
+// listed is a file in a folder.
+type listed struct {
+	name    string
+	written int64 // Unix nanoseconds
+}
+
+// listByTime returns the files of a folder in the order of their writing. Clocks tick too
+// coarsely to tell all files apart, and then an original goes before its corrections.
+func listByTime(dir string) (files []listed, err error) {
+	err = eachEntry(dir, func(entry fs.DirEntry) {
+		if entry.IsDir() {
+			return
+		}
+		f := listed{name: entry.Name()}
+		if info, err := entry.Info(); err == nil { // else reading it meets the same fault
+			f.written = info.ModTime().UnixNano()
+		}
+		files = append(files, f)
+	})
+	slices.SortFunc(files, func(a, b listed) int {
+		return cmp.Or(cmp.Compare(a.written, b.written), len(a.name)-len(b.name), strings.Compare(a.name, b.name))
+	})
+	return files, err
+}
+
+// list returns the sorted names of the files in a folder.
 func list(dir string) (names []string, err error) {
 	err = each(dir, func(name string) { names = append(names, name) })
 	slices.Sort(names)
@@ -51,6 +78,15 @@ func list(dir string) (names []string, err error) {
 
 // each is list without the order and the memory.
 func each(dir string, visit func(name string)) error {
+	return eachEntry(dir, func(entry fs.DirEntry) {
+		if !entry.IsDir() {
+			visit(entry.Name())
+		}
+	})
+}
+
+// eachEntry visits what a folder holds, but for the names that are left alone.
+func eachEntry(dir string, visit func(fs.DirEntry)) error {
 	file, err := os.Open(dir)
 	if err != nil {
 		return err
@@ -59,8 +95,8 @@ func each(dir string, visit func(name string)) error {
 	for {
 		entries, err := file.ReadDir(1024)
 		for _, entry := range entries {
-			if !entry.IsDir() && !leftAlone(entry.Name()) {
-				visit(entry.Name())
+			if !leftAlone(entry.Name()) {
+				visit(entry)
 			}
 		}
 		if errors.Is(err, io.EOF) {
@@ -72,7 +108,7 @@ func each(dir string, visit func(name string)) error {
 }
 
 // errBusy says that a file's writer is still at work.
-var errBusy = errors.New("it is still being written")
+var errBusy = errors.New("a program has it open for writing")
 
 // read returns the content of the regular file that info describes. If a link or a pipe has
 // taken its place, that is neither read nor waited for.
@@ -115,18 +151,25 @@ type content struct {
 
 func contentOf(data []byte) content { return content{int64(len(data)), sha256.Sum256(data)} }
 
-func (c content) isAt(path string) bool {
-	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() != c.size {
-		return false
-	}
-	data, err := read(path, info)
-	return err == nil && contentOf(data) == c
+func contentAt(path string) (content, error) {
+	data, err := readFile(path)
+	return contentOf(data), err
 }
 
-// isIn reports whether dir has this content under name, or where freeName would have put it.
-func (c content) isIn(dir, name string) bool {
-	return c.isAt(filepath.Join(dir, name)) || c.isAt(filepath.Join(dir, tagged(name, c.sum[:])))
+func readFile(path string) ([]byte, error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxFile {
+		return nil, fs.ErrInvalid
+	}
+	return read(path, info)
+}
+
+func (c content) isAt(path string) bool {
+	found, err := contentAt(path)
+	return err == nil && found == c
 }
 
 // freeName returns name, or a tagged one if it is taken. It asks the file system, which alone

@@ -1,19 +1,11 @@
 package station
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-
-	"protect/protect/state"
-	"protect/protect/text"
+	"slices"
+	"time"
 )
 
 // id stands for one name with one content. It is the message id.
@@ -26,76 +18,67 @@ func idOf(name string, sum [sha256.Size]byte) id {
 
 func (i id) String() string { return hex.EncodeToString(i[:]) }
 
-// index is a set of ids on disk: a header, then hash tables, each four times the size of
-// the one before. An id goes into the first table whose bucket for it has room, so nothing
-// is ever moved or held in memory, and ten million ids cost six small reads.
-//
-// It is never synced. Damage can only make it forget, and then a file goes twice.
-type index struct{ file *os.File }
+// index knows what was sent or received. Damage can only make it forget.
+type index struct {
+	ids    table // of every version; the first release kept only these
+	latest table // for each name: its digest, the start of the latest version's id, and when that landed
+}
 
-const (
-	indexName    = "index"
-	indexMagic   = "protect index "
-	indexHeader  = indexMagic + "1\n"
-	bucketSize   = 512
-	firstBuckets = 256
-)
+const digestSize = 12
 
-// openIndex opens the index in dir. For reading only, a missing one is empty.
 func openIndex(dir string, flag int) (index, error) {
-	path := filepath.Join(dir, indexName)
-	if flag != os.O_RDONLY {
-		if created, err := state.OpenAppend(path); err == nil { // for the users of its folder
-			_ = created.Close()
-		}
+	x := index{
+		ids:    table{keySize: len(id{}), recordSize: len(id{})},
+		latest: table{keySize: digestSize, recordSize: 2*digestSize + 8},
 	}
-	file, err := os.OpenFile(path, flag, 0)
-	if flag == os.O_RDONLY && errors.Is(err, fs.ErrNotExist) {
-		return index{}, nil
+	err := x.ids.open(dir, "index", flag)
+	if err == nil {
+		err = x.latest.open(dir, "latest", flag)
 	}
 	if err != nil {
-		return index{}, err
+		x.close()
 	}
-	header := make([]byte, len(indexHeader))
-	if n, _ := file.ReadAt(header, 0); string(header) == indexHeader {
-		return index{file}, nil
-	} else if n == len(header) && bytes.HasPrefix(header, []byte(indexMagic)) && header[len(indexMagic)] != 0 {
-		_ = file.Close()
-		return index{}, text.Hint(fmt.Errorf("%s has a format that this protect does not know", path), "a newer protect wrote it; upgrade this one")
-	}
-	_, _ = file.WriteAt([]byte(indexHeader), 0) // add reports a full disk
-	return index{file}, nil
+	return x, err
 }
 
-// find returns whether the id is there and, if not, the offset where it belongs.
-func (x index) find(key id) (found bool, offset int64, err error) {
-	var bucket [bucketSize]byte
-	for start, buckets := int64(bucketSize), uint64(firstBuckets); ; buckets *= 4 {
-		offset = start + int64(binary.BigEndian.Uint64(key[:])%buckets)*bucketSize
-		clear(bucket[:])
-		if _, err := x.file.ReadAt(bucket[:], offset); err != nil && !errors.Is(err, io.EOF) {
-			return false, 0, err
-		}
-		for at := 0; at < bucketSize; at += len(key) {
-			if slot := id(bucket[at:]); slot == key || slot == (id{}) {
-				return slot == key, offset + int64(at), nil
-			}
-		}
-		start += int64(buckets) * bucketSize
+func digestOf(name string) []byte {
+	sum := sha256.Sum256([]byte(name))
+	return sum[:digestSize]
+}
+
+func (x index) has(version id) bool {
+	record, _, _ := x.ids.find(version[:])
+	return record != nil
+}
+
+// isLatest reports whether a version is the last one of its name. Of the versions that the
+// first release knew, any may be.
+func (x index) isLatest(name string, version id) bool {
+	record, _, _ := x.latest.find(digestOf(name))
+	if record == nil {
+		return x.has(version)
 	}
+	return slices.Equal(record[digestSize:2*digestSize], version[:digestSize])
 }
 
-func (x index) has(key id) bool {
-	found, _, _ := x.find(key)
-	return found
-}
-
-func (x index) add(key id) error {
-	found, offset, err := x.find(key)
-	if err == nil && !found {
-		_, err = x.file.WriteAt(key[:], offset)
+// landed is when the latest version of a name landed at its station; long ago if that is not known.
+func (x index) landed(name string) time.Time {
+	record, _, _ := x.latest.find(digestOf(name))
+	if record == nil {
+		return time.UnixMilli(0)
 	}
-	return err
+	return time.UnixMilli(int64(binary.BigEndian.Uint64(record[2*digestSize:])))
 }
 
-func (x index) close() { _ = x.file.Close() }
+func (x index) setLatest(name string, version id, landed time.Time) error {
+	record := slices.Concat(digestOf(name), version[:digestSize])
+	if err := x.latest.put(binary.BigEndian.AppendUint64(record, uint64(landed.UnixMilli()))); err != nil {
+		return err
+	}
+	return x.ids.put(version[:])
+}
+
+func (x index) close() {
+	_ = x.ids.file.Close()
+	_ = x.latest.file.Close()
+}

@@ -19,7 +19,7 @@ func filledIndex(tb testing.TB, dir string, n int) index {
 	lab.Must(tb, err)
 	tb.Cleanup(x.close)
 	for i := range n {
-		if err := x.add(numbered(i)); err != nil {
+		if err := x.setLatest(fmt.Sprint(i), numbered(i), time.Now()); err != nil {
 			tb.Fatal(err)
 		}
 	}
@@ -28,7 +28,7 @@ func filledIndex(tb testing.TB, dir string, n int) index {
 
 func known(x index, from, to int) (n int) {
 	for i := from; i < to; i++ {
-		if x.has(numbered(i)) {
+		if x.isLatest(fmt.Sprint(i), numbered(i)) {
 			n++
 		}
 	}
@@ -41,10 +41,12 @@ func TestDamageOnlyMakesTheIndexForget(t *testing.T) {
 	x := filledIndex(t, dir, n)
 	equal(t, []int{known(x, 0, n), known(x, n, 2*n)}, []int{n, 0})
 
-	lab.Must(t, x.file.Truncate(300_007))
-	for offset, damage := range map[int64][]byte{0: make([]byte, 4099), 9001: []byte(noise(5000))} {
-		_, err := x.file.WriteAt(damage, offset)
-		lab.Must(t, err)
+	for _, file := range []*os.File{x.ids.file, x.latest.file} {
+		lab.Must(t, file.Truncate(300_007))
+		for offset, damage := range map[int64][]byte{0: make([]byte, 4099), 9001: []byte(noise(5000))} {
+			_, err := file.WriteAt(damage, offset)
+			lab.Must(t, err)
+		}
 	}
 	x = filledIndex(t, dir, 0)
 	if left := known(x, 0, n); left < n/4 || known(x, n, 2*n) > 0 {
@@ -73,7 +75,7 @@ func TestArchiveOfVersion1(t *testing.T) {
 	s.drop(named("MAT.xml"), "<second/>")
 	s.drop(named("PRUNED.xml"), "<pruned/>")
 	wantError(t, s.Send(t.Context()), "cannot use amqp://")
-	s.holds(Status{Sent: 2, Sending: 2, Duplicate: 2})
+	s.holds(Counts{Sent: 2, Sending: 2, Duplicate: 2})
 	equal(t, s.verdicts(), map[string]string{named("GREW.txt"): "send: as A", named("WAITS.xml"): "send: as A"})
 	equal(t, idOf(named("MAT.xml"), contentOf([]byte("<first/>")).sum).String(), "3939b600f4972bbc2c0ce26ed58ae08d")
 }

@@ -30,11 +30,13 @@ func TestVerdicts(t *testing.T) {
 	}{
 		{named("A.xml"), "<a/>", justNow, "send: as A"},
 		{strings.ToLower(named("A.xml")), "<a/>", justNow, "send: as A"},
-		{named("A.XML"), "<a>", 31 * time.Second, "wait: until it has been unchanged for 1m: it is not well-formed XML: it ends inside <a>"},
+		{named("A.XML"), "<a>", 31 * time.Second, "wait: until it has been unchanged for 1m: it is not well-formed XML: line 1: it ends inside <a>"},
 		{named("A.xml"), "<a>", longAgo, "reject: it is not well-formed XML"},
 		{named("A.txt"), "x", justNow, "wait: until it has been unchanged for 30s"},
 		{named("A.txt"), "x", 31 * time.Second, "send"},
 		{named("A.txt"), "x", -8 * time.Hour, "send"},
+		{named("A~0a1b2c3d.xml"), "<a/>", justNow, "send: as A"},
+		{"A_SMCI01BABJ040000_C_BABJ_20270104000312.txt", "x", longAgo, "send: as A"},
 		{named("A.txt"), "", 31 * time.Second, "wait"},
 		{named("A.txt"), "", longAgo, "reject: it is empty"},
 		{named("A.xml.TMP"), "<a/>", longAgo, ""},
@@ -49,7 +51,7 @@ func TestVerdicts(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := newStation(t, nil, `settle = "30s"`)
 			s.age(lab.Write(t, filepath.Join(s.Inbox, c.name), c.text, 0o644), c.age)
-			if got := s.verdicts()[c.name]; !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {
+			if got := s.verdicts()[untagged(c.name)]; !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
@@ -64,7 +66,7 @@ func TestOddThingsInTheInbox(t *testing.T) {
 	inner := lab.Write(t, filepath.Join(s.Inbox, named("FOLDER.xml"), named("A.xml")), "<a/>", 0o644)
 	lab.Must(t, os.Truncate(lab.Write(t, filepath.Join(s.Inbox, named("HUGE.bin")), "", 0o644), 1<<40))
 	lab.Eventually(t, patience, "them to settle", func() bool { s.send(); return len(s.names(inbox)) == 0 })
-	s.holds(Status{Rejected: 3})
+	s.holds(Counts{Rejected: 3})
 	for _, path := range []string{secret, inner} {
 		_, err := os.Stat(path)
 		lab.Must(t, err)
@@ -80,7 +82,7 @@ func TestNothingIsOverwritten(t *testing.T) {
 		}
 		wantError(t, s.Send(t.Context()), "cannot use amqp://")
 	}
-	s.holds(Status{Rejected: 10, Expired: 5, Sending: 2, Duplicate: 3})
+	s.holds(Counts{Rejected: 10, Expired: 5, Sending: 4, Duplicate: 1})
 }
 
 func TestAgeCountsWhenFirstSeen(t *testing.T) {
@@ -111,7 +113,11 @@ func TestNames(t *testing.T) {
 		"Z_RADR_I_Z9898_20190828181529_O_DOR-CCY.bin":             "false Z9898 2019-08-28 18:15:29 ",
 		"Z_AGME_I_53505_20200230081100_O_MAT.xml":                 "20200230081100 in the name is not a date and time",
 		"Z_AGME_I_53505_20200410081100_O_a:b.xml":                 `the name has one of / \ : * ? " < > |`,
-		"Z_AGME_X_53505_20200410081100_O_MAT.xml":                 "the name is not Z_CLASS_I|C_ORIGIN_yyyyMMddHHmmss_KIND_FREE.ext",
+		"Z_AGME_X_53505_20200410081100_O_MAT.xml":                 "the name is not Z_CLASS_I|C_ORIGIN_yyyyMMddHHmmss_KIND_FREE.ext, nor a WMO name",
+		"A_SMCI01BABJ040000CCB_C_BABJ_20270104000312.txt":         "true BABJ 2027-01-04 00:03:12 CCB",
+		"A_ISMN02EDZW040000_C_EDZW_------040000--_7.bin.gz":       "true EDZW 0001-01-01 00:00:00 ",
+		"Z__C_RJTD_20270104000000_GSM_GPV_Rgl_grib2.bin":          "true RJTD 2027-01-04 00:00:00 ",
+		"W_CN-CMA-Beijing,SYNOP,57816_C_BABJ_20270104000000.bufr": "true BABJ 2027-01-04 00:00:00 ",
 	} {
 		parsed, err := parseName(name)
 		got := fmt.Sprint(err)

@@ -2,9 +2,9 @@ package station
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,10 +15,12 @@ import (
 	"protect/protect/state"
 )
 
-// A rename does not stop a writer that has the file open. So the ledger notes each file's size
-// and time as it is put away, and for at least followFor a file that changes is fetched back.
+// The ledger notes each file as it is put away, which keep goes by. Where the system does not
+// tell of writers, one may only have paused, and a rename does not stop it. So the ledger has
+// the size and time of such a file, and for at least followFor one that grows is fetched back.
 const (
 	followFor = 24 * time.Hour
+	finished  = -1                  // in place of the size of a file that is not followed
 	ledgerDay = "2006-01-02.ledger" // a file for each day in UTC; another format takes another name
 )
 
@@ -55,7 +57,7 @@ type ledger struct {
 	file *os.File
 }
 
-func (l *ledger) add(at spot, info fs.FileInfo) (err error) {
+func (l *ledger) add(e entry) (err error) {
 	now, line := time.Now(), ""
 	if path := filepath.Join(l.dir, now.UTC().Format(ledgerDay)); l.file == nil || l.file.Name() != path {
 		l.close()
@@ -64,7 +66,7 @@ func (l *ledger) add(at spot, info fs.FileInfo) (err error) {
 		}
 		line = "\n" // in case the last line was torn
 	}
-	if _, err = l.file.WriteString(line + entry{at, now.UnixNano(), info.Size(), info.ModTime().UnixNano()}.String() + "\n"); err != nil {
+	if _, err = l.file.WriteString(line + e.String() + "\n"); err != nil {
 		l.close()
 	}
 	return err
@@ -91,17 +93,40 @@ func readLedger(path string, visit func(entry)) error {
 	return lines.Err()
 }
 
+// enter writes the ledger's line for a file that is about to move. A file that must be
+// followed may not move without it.
+func (s *sender) enter(f *file, at spot) error {
+	if !followed(at.in) {
+		return nil
+	}
+	e := entry{at, time.Now().UnixNano(), f.info.Size(), f.info.ModTime().UnixNano()}
+	if f.writer == writerGone {
+		e.size = finished
+	}
+	err := s.ledger.add(e)
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("cannot write the ledger: %w", err)
+	if e.size != finished {
+		return err
+	}
+	s.fail("", err)
+	return nil
+}
+
 // review fetches back the files that changed after they were put away, and then prunes.
 func (s *sender) review(now time.Time) {
 	mark := filepath.Join(s.ledger.dir, "pruned")
 	last, err := os.Stat(mark)
 	pruning := s.Keep > 0 && (err != nil || now.Sub(last.ModTime()).Abs() > min(time.Hour, s.Keep/10))
 
-	changed, young := map[spot]bool{}, map[string]bool{}
+	changed := map[spot]entry{}
+	young := map[string]bool{}
 	check := func(e entry) {
 		delete(changed, e.spot) // the last line about a spot is the one that counts
-		if info, err := os.Lstat(s.path(e.spot)); err == nil && (info.Size() != e.size || info.ModTime().UnixNano() > e.modified) {
-			changed[e.spot] = true
+		if e.size != finished && s.hasChanged(e) {
+			changed[e.spot] = e
 		}
 		if pruning && e.in == sendback && now.Sub(time.Unix(0, e.filed)) < s.Keep {
 			young[e.stored] = true
@@ -123,8 +148,8 @@ func (s *sender) review(now time.Time) {
 		s.fail("", fmt.Errorf("cannot read the ledger: %w", err))
 	}
 	settled := err == nil
-	for at := range changed {
-		settled = s.fetchBack(&file{spot: at, name: untagged(at.stored)}) && settled
+	for _, e := range changed {
+		settled = s.follow(e) && settled
 	}
 	if !settled {
 		return
@@ -138,9 +163,40 @@ func (s *sender) review(now time.Time) {
 	}
 }
 
+func (s *sender) hasChanged(e entry) bool {
+	info, err := os.Lstat(s.path(e.spot))
+	return err == nil && (info.Size() != e.size || info.ModTime().UnixNano() > e.modified)
+}
+
+// follow fetches back a file that its writer has added to. Any other change is a person's edit.
+func (s *sender) follow(e entry) (done bool) {
+	f := &file{spot: e.spot, name: untagged(e.stored)}
+	var err error
+	if f.info, err = os.Lstat(s.path(e.spot)); err != nil {
+		return false
+	}
+	data, err := readFile(s.path(e.spot))
+	if err != nil || e.in == rejected { // it is judged anew
+		return s.fetchBack(f)
+	}
+	cut := min(max(e.size, 0), int64(len(data)))
+	added := data[cut:]
+	switch {
+	case !s.index.has(idOf(f.name, contentOf(data[:cut]).sum)):
+		s.note(Skipped, f.name, fmt.Sprintf("it was edited in %s/; to send the edit, move it to the inbox", e.in))
+		e.size = finished
+	case len(added) == 0, hasExtension(f.name, ".xml") && len(bytes.TrimSpace(added)) == 0:
+		e.size = f.info.Size()
+		e.modified = f.info.ModTime().UnixNano()
+	default:
+		return s.fetchBack(f)
+	}
+	return s.ledger.add(e) == nil
+}
+
 func (s *sender) fetchBack(f *file) bool {
 	from := f.in
-	if !s.moved(f, sending, nil) {
+	if !s.moved(f, sending) {
 		return false
 	}
 	s.note(Changed, f.name, fmt.Sprintf("it changed after it was read, so it is taken back from %s/", from))

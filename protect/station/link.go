@@ -103,6 +103,13 @@ func (l *link) watchAlarms(alarms <-chan amqp.Blocking, timeout time.Duration) {
 	}
 }
 
+// roundTrip returns when the broker has read all that was written before, or the link is dead.
+func (l *link) roundTrip() {
+	if channel, err := l.conn.Channel(); err == nil {
+		_ = channel.Close()
+	}
+}
+
 // why returns what broke the link.
 func (l *link) why() error {
 	select {
@@ -142,14 +149,17 @@ func explain(s *rules.Sender, err error) error {
 	return err
 }
 
-// backoff spaces out tries: 1 s after the first failure, doubling up to 60 s.
+// longestRedial is the longest that a link can be back without being used.
+const longestRedial = 10 * time.Second
+
+// backoff spaces out tries: 1 s after the first failure, and then twice as long each time.
 type backoff struct {
 	wait  time.Duration
 	until time.Time
 }
 
-func (b *backoff) failed() {
-	b.wait = min(max(time.Second, 2*b.wait), time.Minute)
+func (b *backoff) failed(longest time.Duration) {
+	b.wait = min(max(time.Second, 2*b.wait), longest)
 	b.until = time.Now().Add(b.wait)
 }
 

@@ -21,16 +21,19 @@ const (
 type fileName struct {
 	ofCentre   bool // the origin is a centre, not a station
 	origin     string
-	time       time.Time
+	stamp      string    // the time as it is written
+	time       time.Time // zero if the stamp leaves parts of it open
 	correction string
 }
 
 // The patterns compile on first use, so that they cost the other commands nothing.
 var (
-	nameForm       = pattern(`(?i)^Z_[A-Z\d]+_([IC])_([A-Z\d-]+)_(\d{14})_[A-Z\d]+_([^~.][^~]*\.[A-Z\d]+)$`)
-	correctionForm = pattern(`(?i)-(CC[A-X])(\.[A-Z\d]+)+$`)
+	nameForm = pattern(`(?i)^Z_[A-Z\d]+_([IC])_([A-Z\d-]+)_(\d{14})_[A-Z\d]+_([^~.][^~]*\.[A-Z\d]+)$`)
+	wmoForm  = pattern(`(?i)^(?:ZM?_|[TAW]M?_[^_~]+)_(C)_([A-Z\d]+)_([\d-]{14})((?:_[^~]*)?(?:\.[A-Z\d]+)+)$`)
+	// A correction ends a national name, and the heading of a WMO bulletin.
+	correctionForm = pattern(`(?i)(-CC[A-X])(?:\.[A-Z\d]+)+$|^AM?_[A-Z]{4}\d\d[A-Z]{4}\d{6}((?:CC|RR|AA)[A-Z])_`)
 	deviceName     = pattern(`(?i)^(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[\d¹²³]) *(\.|$)`)
-	tagForm        = pattern(`~[0-9a-f]{8}`)
+	tagForm        = pattern(`~[0-9a-f]{8}(\.[^.]*)?$`)
 )
 
 func pattern(source string) func() *regexp.Regexp {
@@ -40,17 +43,55 @@ func pattern(source string) func() *regexp.Regexp {
 func parseName(name string) (fileName, error) {
 	part := nameForm().FindStringSubmatch(name)
 	if part == nil {
-		return fileName{}, errors.New("the name is not Z_CLASS_I|C_ORIGIN_yyyyMMddHHmmss_KIND_FREE.ext")
+		part = wmoForm().FindStringSubmatch(name)
 	}
-	observed, err := time.Parse(nameTime, part[3])
-	if err != nil {
-		return fileName{}, fmt.Errorf("%s in the name is not a date and time", part[3])
+	if part == nil {
+		return fileName{}, errors.New("the name is not Z_CLASS_I|C_ORIGIN_yyyyMMddHHmmss_KIND_FREE.ext, nor a WMO name")
 	}
-	parsed := fileName{ofCentre: strings.EqualFold(part[1], "C"), origin: part[2], time: observed}
-	if found := correctionForm().FindStringSubmatch(part[4]); found != nil {
-		parsed.correction = strings.ToUpper(found[1])
+	parsed := fileName{ofCentre: strings.EqualFold(part[1], "C"), origin: part[2], stamp: part[3]}
+	if !strings.Contains(parsed.stamp, "-") {
+		var err error
+		if parsed.time, err = time.Parse(nameTime, parsed.stamp); err != nil {
+			return fileName{}, fmt.Errorf("%s in the name is not a date and time", parsed.stamp)
+		}
 	}
+	_, mark, _ := cutCorrection(name)
+	parsed.correction = strings.ToUpper(strings.TrimPrefix(mark, "-"))
 	return parsed, checkPlain(name)
+}
+
+// cutCorrection splits a name around its mark of a correction, such as -CCA, if it has one.
+func cutCorrection(name string) (before, mark, after string) {
+	upper := strings.ToUpper(name)
+	if !strings.Contains(upper, "-CC") && !strings.HasPrefix(upper, "A") { // the pattern is slow, and few need it
+		return name, "", ""
+	}
+	at := correctionForm().FindStringSubmatchIndex(name)
+	if at == nil {
+		return name, "", ""
+	}
+	start, end := max(at[2], at[4]), max(at[3], at[5])
+	return name[:start], name[start:end], name[end:]
+}
+
+// familyOf is the same for all versions of a file and of its corrections.
+func familyOf(stored string) string {
+	before, _, after := cutCorrection(untagged(stored))
+	return strings.ToUpper(before + after)
+}
+
+// forerunners are the names that a correction follows: for -CCC the original, -CCA and -CCB.
+func forerunners(name string) []string {
+	before, mark, after := cutCorrection(name)
+	if mark == "" {
+		return nil
+	}
+	names := []string{before + after}
+	stem, last := mark[:len(mark)-1], rune(mark[len(mark)-1])
+	for letter := last - (unicode.ToUpper(last) - 'A'); letter < last; letter++ {
+		names = append(names, before+stem+string(letter)+after)
+	}
+	return names
 }
 
 // checkPlain accepts only a name that means one visible file in its folder, on Windows too.
@@ -86,4 +127,9 @@ func tagged(name string, tag []byte) string {
 	return fmt.Sprintf("%s~%x%s", strings.TrimSuffix(name, extension), tag[:4], extension)
 }
 
-func untagged(stored string) string { return tagForm().ReplaceAllString(stored, "") }
+func untagged(stored string) string {
+	if !strings.Contains(stored, "~") {
+		return stored
+	}
+	return tagForm().ReplaceAllString(stored, "$1")
+}

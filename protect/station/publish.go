@@ -1,6 +1,7 @@
 package station
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,7 +17,6 @@ import (
 const (
 	maxFlights = 256
 	maxBytes   = 2 * text.MiB // in flight; a larger message travels alone
-	slowestNet = 4096         // bytes a second, in the wait for a confirm
 	maxBreaks  = 3            // in a row, before the broker counts as down
 )
 
@@ -27,18 +27,19 @@ type flight struct {
 	bytes    int
 	confirm  *amqp.DeferredConfirmation // nil if it could not be written
 	returned bool
+	written  chan struct{} // closed when the socket has all of it
 }
 
 // window is the connection and what is in flight on it.
 type window struct {
-	link    *link
-	returns chan amqp.Return
-	stall   *time.Timer
-	flights []*flight
-	bytes   int
-	proven  bool // this connection has had an answer; until then one message goes at a time
-	breaks  int
-	redial  backoff
+	link        *link
+	returns     chan amqp.Return
+	stopWaiting context.CancelFunc // for the oldest flight's answer
+	flights     []*flight
+	bytes       int
+	proven      bool // this connection has had an answer; until then one message goes at a time
+	breaks      int
+	redial      backoff
 
 	unreachable bool // the last try did not even connect
 }
@@ -64,17 +65,31 @@ func (s *sender) connect() bool {
 	if s.unreachable {
 		s.unreachable, s.redial = false, backoff{}
 		s.recovered()
+		s.setOutage("")
 	}
 	s.link, s.proven, s.returns = l, false, l.NotifyReturn(make(chan amqp.Return, maxFlights))
-	s.stall = time.AfterFunc(s.Timeout, func() { l.cut(errors.New("the broker did not confirm in time")) })
-	s.stall.Stop()
+	s.stopWaiting = func() {}
 	return true
 }
 
 func (s *sender) goOffline(err error) {
 	s.fail("", err)
-	s.redial.failed()
+	s.setOutage(err.Error())
+	s.redial.failed(longestRedial)
 	s.breaks = 0
+}
+
+func (s *sender) setOutage(why string) {
+	s.line.unsaved = s.line.unsaved || s.line.Outage != why
+	s.line.Outage = why
+}
+
+// stampLanding gives a file its time of landing. The receiver orders versions by it, so it is
+// after that of the version before, even if the clock was set back.
+func (s *sender) stampLanding(f *file) {
+	if w := s.line.find(f.stored); w != nil && f.in == sending {
+		f.landed = time.UnixMilli(max(w.Landed.UnixMilli(), s.index.landed(f.name).UnixMilli()+1))
+	}
 }
 
 // publish sends a file as soon as there is room. Without a broker the file just stays.
@@ -82,9 +97,10 @@ func (s *sender) publish(f *file) {
 	if s.collect(); !s.connect() {
 		return
 	}
+	s.stampLanding(f)
 	key, message := encode(s.Sender, f, time.Now())
 	if f.data = nil; len(key) > 255 {
-		s.putAway(f, verdict{rejected, "its routing key is longer than AMQP's limit of 255 bytes"})
+		s.putAway(f, reject("its routing key is longer than AMQP's limit of 255 bytes"))
 		return
 	}
 	for len(s.flights) > 0 && (!s.proven || len(s.flights) == maxFlights || s.bytes+len(message.Body) > maxBytes) {
@@ -93,22 +109,16 @@ func (s *sender) publish(f *file) {
 	if !s.connect() {
 		return
 	}
-	next := &flight{file: f, key: key, bytes: len(message.Body)}
+	next := &flight{file: f, key: key, bytes: len(message.Body), written: make(chan struct{})}
 	s.flights, s.bytes = append(s.flights, next), s.bytes+next.bytes
 	if len(s.flights) == 1 {
 		s.expectAnswer()
 	}
 	var err error
-	if next.confirm, err = s.link.PublishWithDeferredConfirm(s.Exchange, key, true, false, message); err != nil {
+	next.confirm, err = s.link.PublishWithDeferredConfirm(s.Exchange, key, true, false, message)
+	close(next.written)
+	if err != nil {
 		s.broke()
-	}
-}
-
-// expectAnswer sets the limit for the oldest flight. It is only for a broker that is alive and
-// says nothing: heartbeats find a dead connection sooner, and an alarm has a shorter limit.
-func (s *sender) expectAnswer() {
-	if s.stall.Stop(); len(s.flights) > 0 {
-		s.stall.Reset(s.Timeout*3/2 + time.Duration(s.flights[0].bytes/slowestNet)*time.Second)
 	}
 }
 
@@ -142,7 +152,7 @@ func (s *sender) collect() {
 		s.broke()
 	} else if n > 0 {
 		for _, f := range s.land(n) {
-			s.refuse(f, errors.New("the broker refused it, as it does when a queue is full"))
+			s.refuse(f.file, errors.New("the broker refused it, as it does when a queue is full"))
 		}
 		s.proven = true
 		s.expectAnswer()
@@ -181,11 +191,12 @@ func (s *sender) land(n int) (unconfirmed []*flight) {
 			s.recovered()
 		}
 		s.breaks, s.redial = 0, backoff{}
+		s.setOutage("")
 	}
 	for _, f := range confirmed {
 		switch {
 		case f.returned:
-			s.refuse(f, text.Hint(fmt.Errorf("no queue is bound to the exchange %q for the routing key %q", s.Exchange, f.key), "add the binding on the broker, or correct the type's code"))
+			s.refuse(f.file, text.Hint(fmt.Errorf("no queue is bound to the exchange %q for the routing key %q", s.Exchange, f.key), "add the binding on the broker, or correct the type's code"))
 		case f.in == sendback:
 			s.note(Resent, f.name, "as "+f.code)
 		default:
@@ -195,18 +206,20 @@ func (s *sender) land(n int) (unconfirmed []*flight) {
 	}
 	s.flush() // first, so that a crash leaves no file in sendback/ without its line
 	for _, f := range sent {
-		if err := s.index.add(f.id); err != nil {
-			s.fail("", fmt.Errorf("cannot write the index: %w", err))
-		}
-		s.putAway(f.file, verdict{to: sendback})
+		s.fileAsSent(f.file)
 	}
 	return unconfirmed
 }
 
-// refuse leaves a file in sending/ for the next try.
-func (s *sender) refuse(f *flight, err error) {
-	s.fail(f.name, err)
-	s.refused = true
+func (s *sender) fileAsSent(f *file) {
+	s.line.LastSent = SentFile{f.name, s.now()}
+	if err := s.index.setLatest(f.name, f.id, f.landed); err != nil {
+		s.refuse(f, fmt.Errorf("cannot write the index: %w", err))
+		if f.writer != writerGone { // it cannot be followed without the index
+			return
+		}
+	}
+	s.putAway(f, verdict{to: sendback})
 }
 
 var sizeRefusal = pattern(`message size \d+ is larger than .*max size (\d+)`)
@@ -214,7 +227,7 @@ var sizeRefusal = pattern(`message size \d+ is larger than .*max size (\d+)`)
 // broke ends a connection that failed, and finds out whether a file or the broker is to blame.
 func (s *sender) broke() {
 	cause := s.link.why()
-	s.stall.Stop()
+	s.stopWaiting()
 	s.link.close()
 	s.link = nil
 	lost, err := s.land(len(s.flights)), explain(s.Sender, cause)
@@ -231,16 +244,17 @@ func (s *sender) broke() {
 		return
 	case len(lost) == 1 && tooLarge != nil:
 		limit, _ := strconv.Atoi(tooLarge[1])
-		s.putAway(lost[0].file, verdict{rejected, fmt.Sprintf("as a message it has %d bytes, and the broker takes at most %d", lost[0].bytes, limit)})
+		reason := fmt.Sprintf("as a message it has %d bytes, and the broker takes at most %d", lost[0].bytes, limit)
+		s.putAway(lost[0].file, reject(reason))
 		return
 	case len(lost) == 1 && (ofOneFile || lost[0].bytes > maxBytes):
-		s.refuse(lost[0], err)
+		s.refuse(lost[0].file, err)
 		return
 	}
 	if s.breaks++; s.breaks == maxBreaks {
 		s.goOffline(err)
 	} else if len(lost) == 1 && s.breaks > 1 {
-		s.refuse(lost[0], err)
+		s.refuse(lost[0].file, err)
 	} else {
 		for _, f := range lost { // each alone, so that a bad one takes no other with it
 			s.take(f.spot)

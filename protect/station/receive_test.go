@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -40,15 +41,15 @@ func (w world) receiveRepeats(t *testing.T) {
 	s.configure(w.AMQP) // the message itself says that it is raw
 	s.publish("YWJjZA==", amqp.Table{"FileName": name})
 	s.publish("bmV3\r\n", amqp.Table{"FileName": []byte(name), "Length": "3"})
-	equal(t, s.receive(), map[string]string{name: "abcd", named("MAT~11507a0e.txt"): "new"})
+	equal(t, s.receive(), map[string]string{name: "new", named("MAT~88d4266f.txt"): "abcd"})
 
 	// A repeat is known after a decoder has taken the file, but one that was asked for is written.
 	lab.Must(t, os.Remove(s.dir+"/out/"+name))
-	s.publish("YWJjZA==", amqp.Table{"FileName": name})
+	s.publish("bmV3", amqp.Table{"FileName": name})
 	equal(t, len(s.receive()), 1)
 	lab.Must(t, s.Resend(t.Context(), "*"))
 	lab.Must(t, s.Resend(t.Context(), "*"))
-	equal(t, s.receive(), map[string]string{name: "abcd", named("MAT~11507a0e.txt"): "new"})
+	equal(t, s.receive()[name], "abcd")
 	equal(t, len(s.logged(Duplicate)), 3)
 }
 
@@ -98,16 +99,54 @@ func (w world) receiveKilled(t *testing.T) {
 	equal(t, contents(t, s.dir+"/out"), s.dropped)
 }
 
+// The queue drops a message that comes back more than twice, as RabbitMQ 4 does after 20 times.
 func (w world) receiveFullDisk(t *testing.T) {
 	s := newStation(t, w.Rabbit)
-	free := smallDisk(t, s.dir+"/out")()
+	_, err := s.channel.QueueDelete("Q", false, false, false)
+	lab.Must(t, err)
+	s.bind("Q", "A", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 2})
+	out := s.dir + "/out"
+	free := smallDisk(t, out)()
+	s.drop(named("LARGE.bin"), noise(300_000))
 	s.dropMany(3)
 	s.send()
-	wantError(t, s.Receive(t.Context(), "Q", s.dir+"/out"), "no space left")
-	equal(t, contents(t, s.dir+"/out"), map[string]string{})
-	lab.Eventually(t, patience, "the message to go back", func() bool { return s.depth("Q") == 3 })
+	for _, room := range []int64{0, 100_000} { // the second is enough for a small file only
+		lab.Must(t, os.Truncate(out+"/.filler", 1<<20-room))
+		for range 5 {
+			lab.Eventually(t, patience, "all to be in the queue", func() bool { return s.depth("Q") == 4 })
+			wantError(t, s.Receive(t.Context(), "Q", out), "no space left")
+		}
+	}
+	s.background(func(job Job, ctx context.Context) error { return job.Receive(ctx, "Q", out) })
+	time.Sleep(8 * time.Second) // for its first four tries
+	equal(t, contents(t, out), map[string]string{})
 	free()
-	equal(t, s.receive(), s.dropped)
+	lab.Eventually(t, patience, "the files", func() bool { return len(s.logged(Received)) == 4 })
+	equal(t, contents(t, out), s.dropped)
+}
+
+// A main and its backup send the same versions, and the backup's link is behind.
+func (w world) receiveOutOfOrder(t *testing.T) {
+	s := newStation(t, w.Rabbit, `encoding = "raw"`)
+	start := time.Now().Add(-time.Hour)
+	send := func(role, body string, landed time.Duration) {
+		s.publish(body, amqp.Table{
+			"FileName": "a.txt", "Sender": "57816", "Role": role, "TYPE": "A", "Landed": start.Add(landed).UnixMilli(),
+		})
+	}
+	send("main", "1", 0)
+	send("main", "3", 2*time.Minute)
+	send("backup", "1", time.Second)
+	send("backup", "2", time.Minute)
+	equal(t, s.receive(), map[string]string{"a.txt": "3", "a~6b86b273.txt": "1", "a~d4735e3a.txt": "2"})
+	repeat := s.logged(Duplicate)[0]
+	equal(t, fmt.Sprintln(repeat.Station, repeat.Role, repeat.Type, repeat.Size), "57816 backup A 1\n")
+	equal(t, (time.Duration(*repeat.DelayMS) * time.Millisecond).Round(10*time.Minute), time.Hour)
+
+	send("backup", "4", 100*time.Hour) // its clock is wrong
+	equal(t, s.receive()["a.txt"], "4")
+	send("main", "5", time.Since(start)+time.Millisecond)
+	equal(t, s.receive()["a.txt"], "5")
 }
 
 func (w world) receiveOutlivesQueue(t *testing.T) {

@@ -22,6 +22,7 @@ const (
 	Expired       journal.Kind = "expired"
 	Rejected      journal.Kind = "rejected"
 	Changed       journal.Kind = "changed"
+	Skipped       journal.Kind = "skipped"
 	Pruned        journal.Kind = "pruned"
 	Connected     journal.Kind = "connected"
 	SendFailed    journal.Kind = "send_failed"
@@ -32,6 +33,7 @@ const (
 type Job struct {
 	*rules.Sender
 	Log      string
+	Zone     *time.Location        // of the times that are logged and shown
 	Watch    bool                  // go on until the context ends
 	Tell     func(journal.Event)   // hears every line of the log; may be nil
 	Progress func(done, total int) // may be nil
@@ -45,7 +47,7 @@ const (
 
 // fault is one cause of failure.
 type fault struct {
-	text   string
+	cause  error
 	file   string // the first that it hit
 	files  int
 	logged time.Time
@@ -59,9 +61,17 @@ type recorder struct {
 	faults  []*fault
 }
 
+func (job Job) now() time.Time { return time.Now().Truncate(time.Millisecond).In(job.Zone) }
+
 func (r *recorder) note(kind journal.Kind, file, reason string) {
-	event := journal.Event{Time: time.Now().Truncate(time.Millisecond), Event: kind, Name: r.Name, File: file, Reason: reason}
-	if r.pending = append(r.pending, event); r.Tell != nil {
+	r.record(journal.Event{Event: kind, File: file, Reason: reason})
+}
+
+func (r *recorder) record(event journal.Event) {
+	event.Time = r.now()
+	event.Name = r.Name
+	r.pending = append(r.pending, event)
+	if r.Tell != nil {
 		r.Tell(event)
 	}
 }
@@ -77,13 +87,13 @@ func (r *recorder) flush() {
 // fail records a failure, of one file or of none.
 func (r *recorder) fail(file string, err error) {
 	r.faults = slices.DeleteFunc(r.faults, func(f *fault) bool { return r.Watch && time.Since(f.logged) > remindAfter })
-	at := slices.IndexFunc(r.faults, func(f *fault) bool { return f.text == err.Error() })
+	at := slices.IndexFunc(r.faults, func(f *fault) bool { return f.cause.Error() == err.Error() })
 	if at >= 0 {
 		r.faults[at].files++
 		return
 	}
 	if len(r.faults) < maxFaults {
-		r.faults = append(r.faults, &fault{err.Error(), file, 1, time.Now()})
+		r.faults = append(r.faults, &fault{err, file, 1, time.Now()})
 		r.note(r.failure, file, text.OneLine(err))
 	}
 }
@@ -96,18 +106,23 @@ func (r *recorder) recovered() {
 
 // err is the outcome of a pass. A watcher has told of its faults, and outlived them.
 func (r *recorder) err() error {
-	if r.flush(); r.Watch {
+	r.flush()
+	if r.Watch {
 		return nil
 	}
+	return r.failures()
+}
+
+func (r *recorder) failures() error {
 	var all []error
 	for _, f := range r.faults {
 		switch name := text.Printable(f.file); {
 		case name == "":
-			all = append(all, fmt.Errorf("%s: %s", r.Name, f.text))
+			all = append(all, fmt.Errorf("%s: %w", r.Name, f.cause))
 		case f.files == 1:
-			all = append(all, fmt.Errorf("%s: %s: %s", r.Name, name, f.text))
+			all = append(all, fmt.Errorf("%s: %s: %w", r.Name, name, f.cause))
 		default:
-			all = append(all, fmt.Errorf("%s: %s and %d more: %s", r.Name, name, f.files-1, f.text))
+			all = append(all, fmt.Errorf("%s: %s and %d more: %w", r.Name, name, f.files-1, f.cause))
 		}
 	}
 	return errors.Join(all...)
@@ -116,7 +131,14 @@ func (r *recorder) err() error {
 // pathless drops the file's name from an error, so that one cause has one text.
 func pathless(err error) error {
 	if errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError)) {
-		return errors.Unwrap(err)
+		return rootCause(err)
+	}
+	return err
+}
+
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
 	}
 	return err
 }

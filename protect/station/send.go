@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"protect/protect/journal"
 	"protect/protect/rules"
-	"protect/protect/text"
 )
 
 // sender takes files through the folders. One goroutine makes every change.
@@ -23,6 +20,7 @@ type sender struct {
 	archive
 	window
 	ctx     context.Context
+	landed  *landings // nil unless it watches
 	queue   []spot
 	taken   int
 	refused bool // a file in sending/ has failed since that folder was last gone through
@@ -36,7 +34,11 @@ func newSender(ctx context.Context, job Job) *sender {
 }
 
 // Send sends the files that are waiting, and with Watch those that land until ctx ends.
+// If a watcher has the folders, a pass is left to it.
 func (job Job) Send(ctx context.Context) error {
+	if !job.Watch && job.HasWatcher() {
+		return job.askWatcher(ctx)
+	}
 	s := newSender(ctx, job)
 	defer s.close()
 	if err := s.open(); err != nil {
@@ -46,83 +48,56 @@ func (job Job) Send(ctx context.Context) error {
 		s.watch()
 	} else {
 		s.review(time.Now())
-		s.enqueue(sending)
-		s.enqueue(inbox)
-		for s.step() {
-		}
+		s.pointOutSubfolders()
+		s.enqueueSending()
+		s.enqueueInbox()
+		s.work()
 	}
 	return s.finish()
 }
 
-// Resend publishes the files of sendback/ that match glob, and leaves them there. It needs no
-// lock, so it works beside a watcher.
-func (job Job) Resend(ctx context.Context, glob string) error {
-	s := newSender(ctx, job)
-	var err error
-	if s.queue, err = job.sentFiles(glob); err != nil {
-		return err
+func (s *sender) enqueueSending() {
+	if err := s.line.refresh(s.Sender); err != nil {
+		s.fail("", fmt.Errorf("cannot list the files: %w", err))
 	}
-	for s.step() {
+	for _, w := range s.line.all() {
+		s.queue = append(s.queue, spot{sending, w.Stored})
 	}
-	return s.finish()
 }
 
-// ErrNoMatch says that there is nothing to send again.
-var ErrNoMatch = errors.New("no file in sendback/ matches")
-
-func (job Job) sentFiles(glob string) (found []spot, err error) {
-	names, err := list(sendback.of(job.Sender))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	matches := func(name string) bool {
-		matched, _ := filepath.Match(strings.ToLower(glob), strings.ToLower(name))
-		return matched
-	}
-	for _, name := range names {
-		if matches(name) || matches(untagged(name)) {
-			found = append(found, spot{sendback, name})
-		}
-	}
-	if found == nil {
-		return nil, text.Hint(fmt.Errorf("%w %q", ErrNoMatch, glob), "give a name or a pattern without a folder, in quotes: '*_20200410*'")
-	}
-	return found, nil
-}
-
-func (s *sender) enqueue(in folder) {
-	names, err := list(in.of(s.Sender))
+func (s *sender) enqueueInbox() {
+	files, err := listByTime(s.Inbox)
 	if err != nil {
 		s.fail("", fmt.Errorf("cannot list the files: %w", err))
 	}
-	s.queue = slices.Grow(s.queue, len(names))
-	for _, name := range names {
-		s.queue = append(s.queue, spot{in, name})
+	s.queue = slices.Grow(s.queue, len(files))
+	for _, f := range files {
+		s.queue = append(s.queue, spot{inbox, f.name})
 	}
 }
 
-// step deals with the next file of the queue, and reports whether there was one.
-func (s *sender) step() bool {
-	if len(s.queue) == 0 || s.ctx.Err() != nil {
-		s.queue, s.taken, s.ahead = nil, 0, nil
-		return false
+// work goes through the whole queue.
+func (s *sender) work() {
+	for len(s.queue) > 0 && s.ctx.Err() == nil {
+		s.step()
 	}
-	if s.taken%batchAhead == 0 && len(s.queue) > batchAhead {
-		s.readAhead(s.queue[batchAhead:min(2*batchAhead, len(s.queue))])
-	}
+}
+
+// step deals with the next file of the queue.
+func (s *sender) step() {
 	at := s.queue[0]
-	defer delete(s.ahead, at)
-	s.queue, s.taken = s.queue[1:], s.taken+1
-	if s.take(at); s.Progress != nil {
+	s.queue = s.queue[1:]
+	s.take(at)
+	s.taken++
+	if s.Progress != nil {
 		s.Progress(s.taken, s.taken+len(s.queue))
 	}
-	return true
 }
 
 // take judges one file and acts on the verdict.
 func (s *sender) take(at spot) {
 	defer s.collect()
-	if at.in != inbox && (s.offline() || s.inFlight(at)) {
+	if at.in != inbox && (s.offline() || s.inFlight(at)) || at.in == sending && !s.hasTurn(at.stored) {
 		return
 	}
 	f, v, err := s.examine(at, time.Now())
@@ -130,13 +105,48 @@ func (s *sender) take(at spot) {
 	case errors.Is(err, fs.ErrNotExist), isBusy(err):
 	case err != nil:
 		s.fail(f.name, fmt.Errorf("cannot read: %w", pathless(err)))
-	case v.to == sending:
+	case v.to == sending && f.in == inbox:
 		// It leaves the inbox even when the broker is down, so that it cannot expire.
-		if f.in != inbox || s.moved(f, sending, nil) {
+		s.takeForerunners(f)
+		if s.moved(f, sending) && s.hasTurn(f.stored) {
 			s.publish(f)
 		}
+	case v.to == sending:
+		s.publish(f)
 	case v.to != "":
 		s.putAway(f, v)
+	case s.landed != nil && f.in == inbox:
+		s.landed.addLater(f.stored, v.again)
+	}
+}
+
+// takeForerunners takes the original and the lower corrections that were written before f.
+// A watcher may hear of f while they still wait in the inbox.
+func (s *sender) takeForerunners(f *file) {
+	for _, name := range forerunners(f.name) {
+		at := spot{inbox, name}
+		info, err := os.Lstat(s.path(at))
+		if err == nil && !info.ModTime().After(f.info.ModTime()) {
+			s.take(at)
+		}
+	}
+}
+
+// hasTurn sends the earlier versions and corrections of a file, and reports whether the broker
+// has them all. Only then may the file go, or an old value could arrive last.
+func (s *sender) hasTurn(stored string) bool {
+	for {
+		first := s.line.ahead(stored)
+		if first == nil {
+			return true
+		}
+		if first.Refusal == "" { // else it has its own time for the next try
+			s.take(spot{sending, first.Stored})
+		}
+		s.drain()
+		if s.line.ahead(stored) == first {
+			return false
+		}
 	}
 }
 
@@ -148,41 +158,66 @@ func (s *sender) putAway(f *file, v verdict) {
 		s.fail(f.name, errors.New(v.reason))
 		return
 	}
-	follow := func(at spot) {
-		if err := s.ledger.add(at, f.info); err != nil {
-			s.fail("", fmt.Errorf("cannot write the ledger: %w", err))
-		}
-	}
-	if !followed(v.to) {
-		follow = nil
-	}
-	if !s.moved(f, v.to, follow) {
+	if !s.moved(f, v.to) {
 		return
 	}
 	if kind := eventOf[v.to]; kind != "" {
 		s.note(kind, f.name, v.reason)
 	}
-	// Size and time miss a rewrite within one tick of the clock, so compare the bytes.
-	if wasRead := f.id != (id{}); wasRead && followed(v.to) && !f.isAt(s.path(f.spot)) {
+	// A writer may have opened it between the reading and the move.
+	wasRead := f.id != id{}
+	if wasRead && followed(v.to) && (writerOf(s.path(f.spot)) == writerAtWork || !f.isAt(s.path(f.spot))) {
 		s.fetchBack(f)
 	}
 }
 
-func (s *sender) moved(f *file, to folder, before func(spot)) bool {
-	err := s.move(f, to, before)
-	if err != nil && !isBusy(err) {
-		if _, statErr := os.Lstat(s.path(f.spot)); !errors.Is(statErr, fs.ErrNotExist) {
-			s.fail(f.name, err)
-			s.refused = s.refused || f.in == sending
+// moved moves a file, and keeps the ledger and the line up to date.
+func (s *sender) moved(f *file, to folder) bool {
+	from := f.spot
+	if err := s.move(f, to, func(at spot) error { return s.enter(f, at) }); err != nil {
+		_, statErr := os.Lstat(s.path(from))
+		if !isBusy(err) && !errors.Is(statErr, fs.ErrNotExist) {
+			s.refuse(f, err)
 		}
+		return false
 	}
-	return err == nil
+	if from.in == sending {
+		s.line.remove(from.stored)
+	}
+	if to == sending {
+		s.line.add(waiter{Stored: f.stored, Landed: s.landingOf(f)})
+	}
+	return true
+}
+
+// landingOf is when a file landed, by this machine's clock.
+func (j *judge) landingOf(f *file) time.Time { return arrival(f.info).Add(-j.skew) }
+
+// refuse leaves a file where it is for the next try.
+func (s *sender) refuse(f *file, err error) {
+	s.fail(f.name, err)
+	w := s.line.find(f.stored)
+	if f.in == sending && w != nil {
+		s.refused = true
+		s.line.unsaved = s.line.unsaved || w.Refusal != err.Error()
+		w.Refusal = err.Error()
+	}
+}
+
+func (s *sender) saveNotes() {
+	if err := s.line.save(s.Sender); err != nil {
+		s.fail("", fmt.Errorf("cannot write %s: %w", notesPath(s.Sender), rootCause(err)))
+	}
 }
 
 // finish waits for the broker's last answers.
 func (s *sender) finish() error {
-	if s.drain(); s.link != nil {
+	s.drain()
+	if s.link != nil {
 		s.link.close()
+	}
+	if s.locked() { // --resend runs beside the sender that owns the notes
+		s.saveNotes()
 	}
 	return s.err()
 }

@@ -32,6 +32,8 @@ func (w world) message(t *testing.T) {
 	s.drop(name, "hello")
 	s.send()
 	d := s.messages("Q")[0]
+	equal(t, time.Since(time.UnixMilli(d.Headers["Landed"].(int64))) < patience, true) // though it was written an hour ago
+	delete(d.Headers, "Landed")
 	equal(t, d.Headers, amqp.Table{
 		"TYPE": "A", "IIIII": "58342", "CCCC": "BEGY", "Sender": "57816", "Role": "main", "OTime": "20181121040000",
 		"SendTime": d.Timestamp.UTC().Format("20060102150405"), "FileName": name, "BBB": "CCA", "Length": int64(5),
@@ -39,6 +41,7 @@ func (w world) message(t *testing.T) {
 	})
 	equal(t, string(d.Body), "aGVsbG8=")
 	equal(t, d.DeliveryMode, amqp.Persistent)
+	equal(t, s.logged(Sent)[0].Time.Format("-07:00"), "+08:00")
 
 	s.configure(w.AMQP, `role = "backup"`, `encoding = "raw"`, `routing_key = "${centre}.${type}"`, `headers = { Sender = "x", Via = "${station}/${role}" }`)
 	s.bind("backup", "BCLZ.A2", nil)
@@ -50,26 +53,26 @@ func (w world) message(t *testing.T) {
 
 func (w world) duplicates(t *testing.T) {
 	s := newStation(t, w.Rabbit)
-	for _, text := range []string{"<a/>", "<a/>", "<b/>", "<a/>", "<b/>", "<a/>", "<c/>"} {
+	for _, text := range []string{"<a/>", "<a/>", "<b/>", "<b/>", "<a/>", "<a/>", "<a/>"} {
 		s.drop(named("MAT.xml"), text)
 		s.send()
 	}
 	s.drop(named("MAT-CCA.xml"), "<a/>")
 	s.send()
-	s.holds(Status{Sent: 4, Duplicate: 4})
-	equal(t, slices.Sorted(maps.Values(contents(t, sendback.of(s.Sender)))), []string{"<a/>", "<a/>", "<b/>", "<c/>"})
+	s.holds(Counts{Sent: 4, Duplicate: 4})
+	equal(t, slices.Sorted(maps.Values(contents(t, sendback.of(s.Sender)))), []string{"<a/>", "<a/>", "<a/>", "<b/>"})
 	var sent []string
 	for _, d := range s.messages("Q") {
 		name, data, err := decode(s.Sender, &d)
 		lab.Must(t, err)
 		sent = append(sent, strings.TrimPrefix(name, named(""))+string(data))
 	}
-	equal(t, sent, []string{"MAT.xml<a/>", "MAT.xml<b/>", "MAT.xml<c/>", "MAT-CCA.xml<a/>"})
+	equal(t, sent, []string{"MAT.xml<a/>", "MAT.xml<b/>", "MAT.xml<a/>", "MAT-CCA.xml<a/>"})
 
 	// As after a crash between the confirm and the move.
 	lab.Must(t, os.Rename(s.dir+"/sendback/"+named("MAT.xml"), s.dir+"/sending/"+named("MAT.xml")))
 	s.send()
-	s.holds(Status{Sent: 4, Duplicate: 4})
+	s.holds(Counts{Sent: 4, Duplicate: 4})
 	equal(t, s.depth("Q"), 0)
 }
 
@@ -88,7 +91,7 @@ func (w world) resend(t *testing.T) {
 		}), true)
 	}
 	equal(t, len(s.logged(Resent)), 2)
-	s.holds(Status{Sent: 12})
+	s.holds(Counts{Sent: 12})
 }
 
 func (w world) keep(t *testing.T) {
@@ -107,27 +110,13 @@ func (w world) keep(t *testing.T) {
 	reviewIn(20 * time.Minute) // the file is an hour old, but keep counts from when it was sent
 	equal(t, s.names(sendback), []string{named("MAT.xml")})
 	reviewIn(72 * time.Hour)
-	s.holds(Status{Rejected: 1})
+	s.holds(Counts{Rejected: 1})
 	equal(t, len(s.logged(Pruned)), 2)
-	equal(t, s.names(private), []string{"archive.lock", "index", "pruned"})
+	equal(t, s.names(private), []string{"archive.lock", "index", "latest", "notes.json", "pruned"})
 
 	s.drop(named("MAT.xml"), "<a/>")
 	s.send()
-	s.holds(Status{Rejected: 1, Duplicate: 1})
-}
-
-func (w world) status(t *testing.T) {
-	s := newStation(t, w.Rabbit)
-	s.dropMany(2)
-	got, err := s.Status(t.Context())
-	lab.Must(t, err)
-	equal(t, got, Status{Name: "s", Waiting: 2, Connected: true})
-	s.background(Job.Send)
-	s.waitForSent(2)
-	lab.Must(t, s.channel.ExchangeDelete("X", false, false))
-	got, err = s.Status(t.Context())
-	wantError(t, err, "no exchange 'X'")
-	equal(t, got, Status{Name: "s", Sent: 2, Watcher: true})
+	s.holds(Counts{Rejected: 1, Duplicate: 1})
 }
 
 func (w world) cleanStop(t *testing.T) {
@@ -148,40 +137,6 @@ func (w world) cleanStop(t *testing.T) {
 	s.nothingLost("Q")
 }
 
-func (w world) writerPauses(t *testing.T) {
-	s := newStation(t, w.Rabbit)
-	begin := func(name, text string, pause time.Duration) *os.File {
-		writer, err := os.Create(s.Inbox + "/" + named(name))
-		lab.Must(t, err)
-		_, err = writer.WriteString(text)
-		lab.Must(t, err)
-		s.age(writer.Name(), pause)
-		return writer
-	}
-	s.drop(named("D.txt"), "1")
-	s.send()
-	rest := map[*os.File]string{
-		begin("A.xml", "<a>", 6*time.Second): "</a>",
-		begin("B.xml", "<b>", time.Hour):     "</b>",
-		begin("C.txt", "1", time.Hour):       "2",
-		begin("D.txt", "1", time.Hour):       "2",
-	}
-	s.send()
-	s.holds(Status{Waiting: 1, Rejected: 1, Sent: 2, Duplicate: 1})
-	s.messages("Q")
-	for writer, text := range rest {
-		_, err := writer.WriteString(text)
-		lab.Must(t, err)
-		lab.Must(t, writer.Close())
-	}
-	lab.Eventually(t, patience, "the whole files", func() bool { s.send(); return len(s.names(sendback)) == 5 })
-	s.send()
-	s.holds(Status{Sent: 5})
-	equal(t, len(s.logged(Changed)), 3)
-	lab.Must(t, s.Receive(t.Context(), "Q", s.dir+"/out"))
-	equal(t, contents(t, s.dir+"/out"), map[string]string{named("A.xml"): "<a></a>", named("B.xml"): "<b></b>", named("C.txt"): "12", named("D.txt"): "12"})
-}
-
 // The rewrite shows in neither size nor time, as can happen within one tick of the clock.
 func (w world) rewrittenInFlight(t *testing.T) {
 	s := newStation(t, w.Rabbit)
@@ -194,7 +149,7 @@ func (w world) rewrittenInFlight(t *testing.T) {
 	s.send()
 	s.Tell = nil
 	s.send()
-	s.holds(Status{Sent: 1})
+	s.holds(Counts{Sent: 1})
 	sent := s.messages("Q")
 	equal(t, []string{string(sent[0].Body), string(sent[1].Body)}, []string{"PGEvPg==", "PGIvPg=="})
 }

@@ -5,6 +5,7 @@ package station
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -78,10 +79,10 @@ func (s *station) configure(address string, keys ...string) {
 		type = [
 			{ match = '.*_OTHER.*', code = "B" },
 			{ match = '.*_FRESH.*', code = "A", max_age = "72h" },
-			{ match = 'Z_(AGME|SURF|RADR|NAFP)_.*', code = "A", backup_code = "A2" },
+			{ match = '(Z_(AGME|SURF|RADR|NAFP)|A)_.*', code = "A", backup_code = "A2" },
 		]`, address, s.vhost, strings.Join(keys, "\n")), 0o644))
 	lab.Must(s, err)
-	s.Job = Job{Sender: file.Senders[0], Log: file.Log}
+	s.Job = Job{Sender: file.Senders[0], Log: file.Log, Zone: time.FixedZone("", 8*3600)}
 }
 
 func named(free string) string { return "Z_AGME_I_53505_20200410081100_O_" + free }
@@ -131,8 +132,8 @@ func (s *station) background(run func(Job, context.Context) error) {
 	s.Cleanup(func() { lab.Must(s, <-done) })
 }
 
-func (s *station) command(binary string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(s.Context(), binary, args...)
+func (s *station) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(s.Context(), program, args...)
 	cmd.Dir = s.dir
 	return cmd
 }
@@ -143,11 +144,10 @@ func (s *station) names(in folder) []string {
 }
 
 // holds checks the number of files in every folder.
-func (s *station) holds(want Status) {
+func (s *station) holds(want Counts) {
 	s.Helper()
-	got, err := s.Count()
+	got, err := s.count()
 	lab.Must(s, err)
-	want.Name = s.Job.Name
 	equal(s, got, want)
 }
 
@@ -227,6 +227,8 @@ type proxy struct {
 	limit   atomic.Int64 // bytes that a connection may send before it fails; zero is no limit
 	silent  atomic.Bool  // it fails by passing nothing more, not by closing
 	faults  atomic.Int64
+	rate    atomic.Int64 // bytes a second that it passes on to the broker; zero is no limit
+	deaf    atomic.Bool  // the broker's confirms do not come back, though its heartbeats do
 }
 
 func newProxy(tb testing.TB, broker string) *proxy {
@@ -242,6 +244,20 @@ func newProxy(tb testing.TB, broker string) *proxy {
 	return p
 }
 
+func (p *proxy) passBack(client, server net.Conn) {
+	const headSize, basicAck = 7, "\x00\x3c\x00\x50"
+	for {
+		var frame bytes.Buffer
+		if _, err := io.CopyN(&frame, server, headSize); err != nil {
+			return
+		}
+		_, _ = io.CopyN(&frame, server, int64(binary.BigEndian.Uint32(frame.Bytes()[3:]))+1)
+		if !p.deaf.Load() || !bytes.HasPrefix(frame.Bytes()[headSize:], []byte(basicAck)) {
+			_, _ = frame.WriteTo(client)
+		}
+	}
+}
+
 func (p *proxy) serve(ctx context.Context, client net.Conn, broker string) {
 	defer client.Close()
 	if broker == "" {
@@ -252,7 +268,15 @@ func (p *proxy) serve(ctx context.Context, client net.Conn, broker string) {
 		return
 	}
 	defer server.Close()
-	go func() { _, _ = io.Copy(client, server) }()
+	go p.passBack(client, server)
+	for rate := p.rate.Load(); rate > 0; time.Sleep(100 * time.Millisecond) {
+		piece := make([]byte, rate/10)
+		n, err := client.Read(piece)
+		if err != nil {
+			return
+		}
+		_, _ = server.Write(piece[:n])
+	}
 	if limit := p.limit.Load(); limit == 0 {
 		_, _ = io.Copy(server, client)
 	} else if _, err := io.CopyN(server, client, limit); err == nil {
@@ -261,4 +285,12 @@ func (p *proxy) serve(ctx context.Context, client net.Conn, broker string) {
 			<-ctx.Done()
 		}
 	}
+}
+
+func timed(tb testing.TB, cmd *exec.Cmd) float64 {
+	start := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		tb.Fatalf("%v\n%s", err, out)
+	}
+	return time.Since(start).Seconds()
 }

@@ -185,6 +185,17 @@ func (r *Rabbit) Ctl(args ...string) {
 	}
 }
 
+// CtlEnv is the environment in which a script's rabbitmqctl reaches this node.
+func (r *Rabbit) CtlEnv() []string {
+	env := append(os.Environ(), r.env...)
+	for _, entry := range r.env {
+		if path, isPath := strings.CutPrefix(entry, "PATH="); isPath {
+			env = append(env, "PATH="+r.sbin+":"+path)
+		}
+	}
+	return env
+}
+
 // API makes a request below /api/ as guest and returns the reply, which must be a success.
 func (r *Rabbit) API(method, path, body string) []byte {
 	r.tb.Helper()

@@ -37,6 +37,7 @@ var checks = []check{
 	{name: "jq/quoted-number", find: eachExpression(quotedNumbers)},
 	{name: "jq/result", find: eachExpression(resultOnSamples)},
 	{name: "jq/true-of-null", find: eachExpression(trueOfNull)},
+	{name: "send/backup-code", find: missingBackupCodes},
 	{name: "live/state", online: true, find: tryState},
 	{name: "live/log", online: true, find: tryLog},
 	{name: "live/notifiers", online: true, find: tryNotifiers},
