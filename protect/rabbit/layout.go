@@ -3,7 +3,10 @@ package rabbit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+
+	"protect/protect/text"
 )
 
 // Up to this many exchanges are cheaper to ask about one by one than to list every binding.
@@ -14,6 +17,9 @@ func (c *Client) Vhosts(ctx context.Context) (names []string, err error) {
 	query := columns("name")
 	query.Set("disable_stats", "true")
 	vhosts, err := get[[]struct{ Name string }](ctx, c, query, "vhosts")
+	if err == nil && len(vhosts) == 0 {
+		return nil, text.Hint(fmt.Errorf("user %q has permission on no vhost", c.user), `rabbitmqctl set_permissions -p VHOST %s "" "" ""`, c.user)
+	}
 	for _, vhost := range vhosts {
 		names = append(names, vhost.Name)
 	}
