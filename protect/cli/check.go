@@ -67,7 +67,9 @@ type consumer struct {
 }
 
 func consumerOf(c reading.Consumer) consumer {
-	shown := consumer{Channel: c.ChannelName, Peer: c.Peer, Servers: c.Servers, Client: c.Client, Standby: c.Standby, AutoAck: c.AutoAck}
+	shown := consumer{
+		Channel: c.ChannelName, Peer: c.Peer, Servers: c.Servers, Client: c.Client, Standby: c.Standby, AutoAck: c.AutoAck,
+	}
 	if c.Channel != nil {
 		shown.Visible = true
 		shown.Alone = !c.Channel.Shared
@@ -151,7 +153,8 @@ func explain(file *rules.File, c *check.Result) explanation {
 }
 
 func evaluationOf(v decide.Value, c *check.Result) evaluation {
-	e := evaluation{Key: v.Key, Source: v.Source, Read: map[string]any{}, Note: v.Note, Untimed: !c.FromState && !decide.Timeable(v.Expr)}
+	e := evaluation{Key: v.Key, Source: v.Source, Read: map[string]any{}, Note: v.Note}
+	e.Untimed = !c.FromState && !decide.Timeable(v.Expr)
 	for _, field := range v.Fields {
 		e.Read[field.String()], _ = field.In(c.Queue().JSON)
 	}

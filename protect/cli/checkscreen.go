@@ -20,7 +20,8 @@ type screen [][]string
 
 func (s *screen) add(label string, texts ...string) {
 	for _, text := range texts {
-		*s, label = append(*s, []string{label, text}), ""
+		*s = append(*s, []string{label, text})
+		label = ""
 	}
 }
 
@@ -30,7 +31,8 @@ func tintOf(verdict journal.Kind) colour {
 
 // checkScreen puts the answer on the first line, then what happens next, then the evidence.
 func (a *app) checkScreen(file *rules.File, c *check.Result, e explanation) []string {
-	head := a.paint(tintOf(e.Verdict), strings.ToUpper(string(e.Verdict))) + " " + a.paint(bold, text.Printable(e.Queue)) + ": " + text.Printable(e.Reason)
+	verdict := a.paint(tintOf(e.Verdict), strings.ToUpper(string(e.Verdict)))
+	head := verdict + " " + a.paint(bold, text.Printable(e.Queue)) + ": " + text.Printable(e.Reason)
 	var s screen
 	for _, f := range e.Findings {
 		if f.Verdict != e.Verdict || f.Reason != e.Reason {
@@ -55,7 +57,8 @@ func (a *app) checkScreen(file *rules.File, c *check.Result, e explanation) []st
 		s.add(evaluation.Key, evaluation.lines()...)
 	}
 	if !c.Silence.At.IsZero() && !slices.Contains(c.Raised, journal.Silent) {
-		s.add("silence", fmt.Sprintf("alerts in %s, at %s, if nothing arrives", text.About(c.Silence.At.Sub(c.Time)), clock(file, c.Silence.At)))
+		left := text.About(c.Silence.At.Sub(c.Time))
+		s.add("silence", fmt.Sprintf("alerts in %s, at %s, if nothing arrives", left, clock(file, c.Silence.At)))
 	}
 	if c.Silence.Long != "" {
 		s.add("rhythm", c.Silence.Long)
@@ -118,7 +121,8 @@ func consumerLines(c *check.Result) []string {
 		return []string{"none"}
 	}
 	for _, server := range c.Servers {
-		if !slices.ContainsFunc(consumers, func(c reading.Consumer) bool { return len(c.Servers) == 0 || slices.Contains(c.Servers, server) }) {
+		mayBeThere := func(c reading.Consumer) bool { return len(c.Servers) == 0 || slices.Contains(c.Servers, server) }
+		if !slices.ContainsFunc(consumers, mayBeThere) {
 			rows = append(rows, []string{server, "no consumer"})
 		}
 	}

@@ -231,8 +231,8 @@ func listNotes(file *rules.File, o *list.Overview) (notes []string) {
 		notes = append(notes, "warning: the last pass ran "+text.About(o.Time.Sub(o.LastPass))+" ago; is cron still running it?")
 	}
 	if untimed > 0 {
-		notes = append(notes, fmt.Sprintf("warning: %s could not be timed by the broker's samples, and may be stalled; "+
-			"list fewer queues, or let run keep clocks", text.Count(untimed, "backlog")))
+		notes = append(notes, fmt.Sprintf("warning: %s could not be timed, and may be stalled: the broker keeps no samples, "+
+			"or time ran out; list fewer queues, or let run keep clocks", text.Count(untimed, "backlog")))
 	}
 	for _, place := range o.Closed {
 		notes = append(notes, fmt.Sprintf("warning: vhost %s is left out: user %q has no permission on it",

@@ -139,7 +139,8 @@ func checkBroker(file *rules.File, name string) error {
 	if name == "" || file.Brokers[name] != nil {
 		return nil
 	}
-	return usage(text.Hint(fmt.Errorf("the rules have no broker %q", name), "%s", tomlfile.Suggest(name, slices.Sorted(maps.Keys(file.Brokers)))))
+	meant := tomlfile.Suggest(name, slices.Sorted(maps.Keys(file.Brokers)))
+	return usage(text.Hint(fmt.Errorf("the rules have no broker %q", name), "%s", meant))
 }
 
 // openQueue is the start of check and query.

@@ -39,7 +39,7 @@ func WantsOfFew(memory *Memory, watches []rules.Watch, timed func(rules.Watch) b
 	for id, need := range needs {
 		wants.add(id, need)
 		wants[id.Place].Need = func(name string) (reading.Need, bool) {
-			need, wanted := needs[id.Place.ID(name)]
+			need, wanted := needs[id.ID(name)]
 			return need, wanted
 		}
 	}
@@ -104,9 +104,9 @@ func ExplainAll(file *rules.File, memory *Memory, watches []rules.Watch, reading
 func (l Limit) IsGuess() bool { return l.Why != "" && l.Duration == unknownLimit }
 
 // CanStall reports whether Limit means anything: nobody is expected to empty a stream or a delay queue,
-// and a `when` that reads nothing and is false stays false.
+// a `when` that reads nothing and is false stays false, and work that cannot be seen is no evidence.
 func (r *Report) CanStall() bool {
 	f := r.of.facts
 	neverBacklog := len(f.When.Fields) == 0 && !f.When.ReadsAll && !f.work.backlog && len(f.Servers) == 0
-	return !neverBacklog && (!f.queue.Stream || f.Progress != nil) && (f.queue.Messages == 0 || !isDelayQueue(f))
+	return !neverBacklog && !f.work.unseen && (!f.queue.Stream || f.Progress != nil) && (f.queue.Messages == 0 || !isDelayQueue(f))
 }

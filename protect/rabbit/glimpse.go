@@ -55,10 +55,10 @@ func (r *reader) surveyByPort(ctx context.Context) error {
 func (r *reader) manyBusy() bool {
 	busy := 0
 	for at, shown := range r.port.queues {
-		if at.vhost != r.vhost || shown.messages == 0 {
+		if at.vhost != r.vhost || shown.messages == 0 && (shown.consumers > 0 || len(r.want.Any.Fields) == 0) {
 			continue
 		}
-		if need, _ := r.want.Need(at.name); need.Work {
+		if need, _ := r.want.Need(at.name); need.Work && (shown.messages > 0 || len(need.Fields) > 0) {
 			busy++
 		}
 	}

@@ -18,7 +18,8 @@ func (c *Client) Vhosts(ctx context.Context) (names []string, err error) {
 	query.Set("disable_stats", "true")
 	vhosts, err := get[[]struct{ Name string }](ctx, c, query, "vhosts")
 	if err == nil && len(vhosts) == 0 {
-		return nil, text.Hint(fmt.Errorf("user %q has permission on no vhost", c.user), `rabbitmqctl set_permissions -p VHOST %s "" "" ""`, c.user)
+		return nil, text.Hint(fmt.Errorf("user %q has permission on no vhost", c.user),
+			`rabbitmqctl set_permissions -p VHOST %s "" "" ""`, c.user)
 	}
 	for _, vhost := range vhosts {
 		names = append(names, vhost.Name)

@@ -175,7 +175,8 @@ func tryMetrics(s *subject, b broker) []Problem {
 
 func tryCounters(s *subject, b broker) []Problem {
 	statistics, _ := b.client.Statistics(s.ctx) // tryVhosts has reported a broker that fails
-	portHasThem := len(b.Metrics) > 0 && !slices.ContainsFunc(b.vhosts, func(v *reading.Vhost) bool { return v.NoCounters || v.Fault != nil })
+	lacksThem := func(v *reading.Vhost) bool { return v.NoCounters || v.Fault != nil }
+	portHasThem := len(b.Metrics) > 0 && !slices.ContainsFunc(b.vhosts, lacksThem)
 	hint := "set management.rates_mode = basic in rabbitmq.conf"
 	switch {
 	case statistics.NoDepths && portHasThem:

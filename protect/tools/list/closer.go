@@ -9,6 +9,7 @@ import (
 	"protect/protect/decide"
 	"protect/protect/journal"
 	"protect/protect/rules"
+	"protect/protect/rules/expr"
 	"protect/protect/tools/check"
 )
 
@@ -31,12 +32,13 @@ const (
 
 func (r *Row) concern() concern {
 	queue := r.Queue()
+	hasClock := queue.Waiting() > 0 && !queue.Stream || r.SilentAfter > 0 || r.Upstream.Name != "" || len(r.Alerts) > 0
 	switch {
 	case r.Messages == nil:
 		return none
 	case r.TimedBy == Untimed && r.Verdict == journal.Backlog:
 		return mayStall
-	case r.TimedBy == Untimed && (queue.Waiting() > 0 && !queue.Stream || r.SilentAfter > 0 || r.Upstream.Name != "" || len(r.Alerts) > 0):
+	case r.TimedBy == Untimed && hasClock:
 		return mayBeOld
 	case r.Limit().IsGuess():
 		return paceOnly
@@ -93,9 +95,18 @@ func byConcern(rows []*Row) []*Row {
 	}
 	delete(groups, none)
 	for _, group := range groups {
-		slices.SortStableFunc(group, func(a, b *Row) int { return cmp.Compare(*b.Messages, *a.Messages) })
+		slices.SortStableFunc(group, func(a, b *Row) int {
+			return cmp.Or(cmp.Compare(a.ackRate(), b.ackRate()), cmp.Compare(*b.Messages, *a.Messages))
+		})
 	}
 	return slices.Concat(groups[mayStall], groups[mayBeOld], groups[paceOnly])
+}
+
+// ackRate is zero where the reading did not happen to bring it. It only says where to look first.
+func (r *Row) ackRate() float64 {
+	value, _ := expr.Field{"message_stats", "ack_details", "rate"}.In(r.Queue().JSON)
+	rate, _ := value.(float64)
+	return rate
 }
 
 func watchesOf(rows []*Row) (watches []rules.Watch) {

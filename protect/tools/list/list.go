@@ -159,6 +159,6 @@ func namesIn(file *rules.File, state check.State, readings decide.Readings, plac
 func worstFirst(a, b *Row) int {
 	return cmp.Or(
 		a.Verdict.Compare(b.Verdict), cmp.Compare(b.Queue().Messages, a.Queue().Messages),
-		strings.Compare(a.ID.Name, b.ID.Name), a.Place.Compare(b.Place),
+		strings.Compare(a.ID.Name, b.ID.Name), a.ID.Compare(b.ID),
 	)
 }

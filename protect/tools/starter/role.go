@@ -39,8 +39,8 @@ var clientPatterns = []string{
 var (
 	madeByClient = regexp.MustCompile(`^(` + strings.Join(clientPatterns, "|") + `)$`)
 
-	deadWords     = []string{"dlq", "dlx", "dead", "deadletter", "deadletters", "parking", "parkinglot", "parked", "poison", "unroutable", "死信"}
-	lastDeadWords = []string{"error", "errors", "failed", "skipped"}
+	deadWords     = []string{"dlq", "dlx", "dead", "deadletter", "deadletters", "parkinglot", "poison", "unroutable", "死信"}
+	lastDeadWords = []string{"error", "errors", "failed", "skipped", "parked", "parking"} // elsewhere they may name work
 	delayWords    = []string{"delay", "delayed", "retry", "retries", "wait", "backoff", "ttl", "延迟", "延时", "重试"}
 )
 
@@ -65,7 +65,7 @@ func queuesOf(v *Vhost) (queues []*queue) {
 	for _, q := range queues {
 		shown := v.Queues[q.name]
 		onlyDeadLetters := getsDeadLetters[q.name] && !traitsOf(shown).DeadLetters && countersOf(shown).Published == 0
-		if q.role == work && !isConsumed(shown) && (onlyDeadLetters || q.isNamedDead()) {
+		if q.role == work && !isConsumed(shown) && (onlyDeadLetters || q.isNamedDead(shown)) {
 			q.role = deadLetter
 		}
 	}
@@ -102,8 +102,10 @@ func (q *queue) hasWord(words []string) bool {
 	return slices.ContainsFunc(q.tokens, func(t token) bool { return t.isOneOf(words) })
 }
 
-func (q *queue) isNamedDead() bool {
-	return q.hasWord(deadWords) || len(q.tokens) > 0 && q.tokens[len(q.tokens)-1].isOneOf(lastDeadWords)
+// isNamedDead believes a word such as "error" only if the broker says that there is no consumer.
+func (q *queue) isNamedDead(shown reading.Queue) bool {
+	endsSo := len(q.tokens) > 0 && q.tokens[len(q.tokens)-1].isOneOf(lastDeadWords)
+	return q.hasWord(deadWords) || endsSo && shown.Subscribed == 0
 }
 
 // routes holds the bindings by exchange and key.

@@ -106,6 +106,8 @@ func TestRoles(t *testing.T) {
 		{"Pay_error", "", "dead_letters"},
 		{"error.reports", "", ""},
 		{"deadlines", "", ""},
+		{"parking.events", "", ""},
+		{"logs.errors", `"consumers": null`, ""},
 		{"log", isStream, "streams"},
 		{"amq.gen-JzTY20BRgKO-HjmUJj0wLg", `"exclusive": true`, "temporary"},
 		{"celery", consumed, ""},
@@ -154,8 +156,10 @@ func TestFamilies(t *testing.T) {
 		{map[string]string{"alone": "", "celery": from("10.0.0.1")}, []string{"celery"}},
 		{map[string]string{"order.a": "", "order.b": "", "orders": "", "orders_eu": "", "w1": "", "w22": ""},
 			[]string{`orders(_.*)?`, `order\..*`, `w\d.*`}},
-		{map[string]string{"53505.obs": "", "53506.obs": "", anID: "", strings.ToUpper(anID): "", "订单创建": "", "订单取消": "", "UserAdded": "", "UserLeft": ""},
-			[]string{`User.*`, uuidPattern, `\d+\..*`, `订单.*`}},
+		{map[string]string{
+			"53505.obs": "", "53506.obs": "", anID: "", strings.ToUpper(anID): "",
+			"订单创建": "", "订单取消": "", "UserAdded": "", "UserLeft": "",
+		}, []string{`User.*`, uuidPattern, `\d+\..*`, `订单.*`}},
 		{map[string]string{"prod.pay.a": "", "prod.pay.b": "", "prod.mail.a": "", "prod.mail.b": "", "prod.x": ""},
 			[]string{`prod\.mail\..*`, `prod\.pay\..*`, `prod\..*`}},
 		{map[string]string{

@@ -44,19 +44,23 @@ const (
 var treatments = map[role]treatment{
 	work: {noun: "queue"},
 	temporary: {
-		"temporary", "temporary queue", "They come and go with their clients. Only a client that is there and hangs raises an alert.",
+		"temporary", "temporary queue",
+		"They come and go with their clients. Only a client that is there and hangs raises an alert.",
 		[]string{ifInUse, noLagging, noSilence, noServers},
 	},
 	deadLetter: {
-		"dead_letters", "dead-letter queue", "Nobody consumes them, so what waits there is no stall, and no arrival is good news.",
+		"dead_letters", "dead-letter queue",
+		"Nobody consumes them, so what waits there is no stall, and no arrival is good news.",
 		[]string{noBacklog, noLagging, noSilence, noServers, `# alerts.dead_letters = ".messages > 0"`},
 	},
 	delay: {
-		"delay", "delay queue", "Messages wait there until they expire. protect sees that, and takes it for no stall.",
+		"delay", "delay queue",
+		"Messages wait there until they expire. protect sees that, and takes it for no stall.",
 		[]string{noSilence, noServers},
 	},
 	stream: {
-		"streams", "stream", "A stream keeps what was read, so its depth is no backlog.",
+		"streams", "stream",
+		"A stream keeps what was read, so its depth is no backlog.",
 		[]string{noServers},
 	},
 }
@@ -141,7 +145,8 @@ func (f *file) writeDefaults() {
 	f.line("\n[defaults]")
 	f.line("restart = false         # a trial: log would_restart, and run nothing")
 	if f.Metrics == nil && slices.ContainsFunc(f.Vhosts, func(v *Vhost) bool { return v.NoCounters }) {
-		f.line("# silent_after is left out: this broker keeps no counters, so arrivals cannot be seen.")
+		f.line("# silent_after is left out: this broker keeps no counters, so neither arrivals nor work can be seen.")
+		f.line(`# "protect lint --live" says how to change that.`)
 	} else {
 		f.line(`silent_after = "auto"   # learn when messages arrive, and alert when they stop`)
 	}
