@@ -66,6 +66,9 @@ func backlogReason(f *facts, s stall) string {
 		return fmt.Sprintf("%s, last progress %s ago%s", messages, stands, untiedNote(f.queue))
 	}
 	limit := text.About(own.limit.Duration)
+	if f.AutoFor && own.limit.Duration > quickLimit && f.memory.Pace.Sampled < own.onset {
+		limit = "up to " + limit // the broker's samples, which are read later, may shorten it
+	}
 	return fmt.Sprintf("%s for %s; a stall takes %s without progress%s", messages, stands, limit, own.limit.because())
 }
 
@@ -132,7 +135,11 @@ func untiedNote(q reading.Queue) string {
 	if held == 0 {
 		return ""
 	}
-	note := fmt.Sprintf("; %d are held and cannot be tied to a consumer", held)
+	verb := "are"
+	if held == 1 {
+		verb = "is"
+	}
+	note := fmt.Sprintf("; %d %s held and cannot be tied to a consumer", held, verb)
 	tagWouldNotHelp := func(c reading.Consumer) bool { return c.Channel != nil || c.Uncounted }
 	if len(q.Consumers) > 0 && !slices.ContainsFunc(q.Consumers, tagWouldNotHelp) {
 		note += " unless the broker user has the monitoring tag"
