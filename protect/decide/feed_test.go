@@ -42,6 +42,10 @@ func newRig(t *testing.T, rule string, workers made.Workers, seed int, from time
 func (s *rig) readings() Readings {
 	need, _ := WantsOf(s.file, &s.memory, s.now)[s.id.Place].Need(s.id.Name)
 	shown := s.queue.Read(need.Past != reading.NoPast)
+	if shown.Messages == 0 && !need.Arrivals { // as little as a reader may give
+		shown.Counters = nil
+		shown.Past = nil
+	}
 	return Readings{s.id.Place: {Queues: map[string]reading.Queue{s.id.Name: shown}}}
 }
 

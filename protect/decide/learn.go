@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"protect/protect/reading"
@@ -225,7 +226,7 @@ func (p *pace) study(f *facts, current *pause) {
 	var history effort
 	var t timing
 	var hour lastHour
-	moments := append(f.queue.Past[:len(f.queue.Past):len(f.queue.Past)], reading.Moment{Queue: f.queue})
+	moments := slices.Concat(f.queue.Past, []reading.Moment{{Queue: f.queue}})
 	for i, moment := range moments {
 		if moment.Counters == nil {
 			return
@@ -241,7 +242,7 @@ func (p *pace) study(f *facts, current *pause) {
 		end := f.now - Stamp(moment.Age/time.Second)
 		p.learn(&t, interval{
 			step: s, end: end + offset, elapsed: elapsed, inHand: max(s.heldBefore, moment.Held),
-			waits: moment.Waiting() > 0 && !(allCelery(f.queue) && moment.Ready == 0), backlog: moment.Ready > 0,
+			waits: moment.Waiting() > 0 && (moment.Ready > 0 || !allCelery(f.queue)), backlog: moment.Ready > 0,
 			holds:   moment.Waiting() > 0,
 			teaches: p.Sampled == 0 && end <= 1,
 		})

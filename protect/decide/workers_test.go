@@ -197,7 +197,7 @@ func TestWorkerFigures(t *testing.T) {
 		return
 	}
 	fmt.Println("| `for` | Tasks | Queues with a wrong restart | Hang restarted in, median | In 9 of 10 |")
-	for _, limit := range []string{"auto", "2m", "10m", "20m", "25m", "30m"} {
+	for _, limit := range []string{"auto", "2m", "10m", "20m", "30m"} {
 		rule := ""
 		if limit != "auto" {
 			rule = fmt.Sprintf("for = %q", limit)

@@ -37,6 +37,8 @@ func (r *Rhythm) describeLearning(since, now time.Time) string {
 	var needs []string
 	if left := r.leftToLearn() - now.Sub(since); left > 0 {
 		needs = append(needs, "another "+rounded(left))
+	} else if now.Sub(since) < r.patience() {
+		needs = append(needs, "to see how this silence ends")
 	}
 	switch missing := learningGaps - r.gapsSeen; {
 	case missing == 1:

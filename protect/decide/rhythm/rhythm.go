@@ -19,6 +19,7 @@ const (
 	// A feed is judged once every day of the week has been seen, and a few gaps. The first begins with the watching.
 	learningTime = 8 * day
 	learningGaps = 5
+	longWeekend  = 4 * day
 
 	// Arrivals between two readings are learnt one by one, up to this many.
 	mostSpread = 2000
@@ -134,7 +135,7 @@ func (r *Rhythm) Due(since time.Time) (time.Time, bool) {
 	if clock, ok := r.busyClock(); ok {
 		due = clock.reach(since)
 	}
-	return latest(due, since.Add(r.leftToLearn())), true
+	return latest(due, since.Add(r.patience())), true
 }
 
 // Overdue reports whether the silence that began at since is too long at now.
@@ -148,7 +149,17 @@ func (r *Rhythm) Overdue(since, now time.Time) bool {
 
 // Learning reports whether it is too early, at now, to judge the silence that began at since.
 func (r *Rhythm) Learning(since, now time.Time) bool {
-	return r.gapsSeen < learningGaps || now.Sub(since) < r.leftToLearn()
+	return r.gapsSeen < learningGaps || now.Sub(since) < r.patience()
+}
+
+// patience is how long a silence that begins now must last to be judged. In the first week it may be a rest that has
+// not been seen yet, so it must outlast a long weekend.
+func (r *Rhythm) patience() time.Duration {
+	left := r.leftToLearn()
+	if left > learningTime-week {
+		return max(left, longWeekend)
+	}
+	return left
 }
 
 func (r *Rhythm) leftToLearn() time.Duration {

@@ -120,6 +120,15 @@ func TestAFeedThatStoppedForGoodStaysOverdue(t *testing.T) {
 	}
 }
 
+func TestTheFirstWeekendIsNoOutageWheneverWatchingBegins(t *testing.T) {
+	feed := everyTenMinutes.Only(withShortFridays)
+	for start := on(0, 0); start.Before(on(7, 0)); start = start.Add(5 * hour) {
+		if w := new(watcher).watch(feed, *firstSeed, start, start.Add(16*day)); len(w.alerts) > 0 {
+			t.Errorf("watched from %v: alerts at %v", start, w.alerts)
+		}
+	}
+}
+
 func TestAHolidayAlertsOnceAndIsNotLearnt(t *testing.T) {
 	w := watched(atOffice.Down(on(21, 0), day), on(28, 11))
 	if len(w.alerts) != 1 || w.alerts[0].After(on(21, 11)) || w.delay(nil) > 2*hour {

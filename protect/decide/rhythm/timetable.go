@@ -49,10 +49,13 @@ func (t *timetable) gradeOf(part, gap, ordinary time.Duration) grade {
 		g++
 	}
 	// An hour in which a lively feed begins its day, ends it or takes a break, such as at 06:30, is left out whole.
-	if part > ordinary && t.isBreak(g, gap) {
-		return wasEmpty
+	switch {
+	case part <= ordinary || !t.isBreak(g, gap):
+		return g
+	case g == sparsest:
+		return empty
 	}
-	return g
+	return wasEmpty
 }
 
 func (t *timetable) isBreak(g grade, gap time.Duration) bool {
