@@ -140,6 +140,17 @@ func TestOnlyFieldsThatThePortLacksNeedAListing(t *testing.T) {
 	}
 }
 
+func TestManyEmptyQueuesWithoutAConsumerNeedNoListing(t *testing.T) {
+	r := newRig(t, 300, 0)
+	for _, name := range r.names {
+		r.Set(name, standin.Queue{})
+	}
+	r.usePort("4.2.5")
+	got := r.read(reading.Need{Work: true, Fields: []expr.Field{{"consumers"}}})
+	r.same(got.Queues["q7"].JSON["consumers"], 0.0)
+	r.same(r.asked()["all queues"], 0)
+}
+
 func TestAWatchedFlowStaysOnOneSeries(t *testing.T) {
 	for _, size := range [][2]int{{1, 0}, {1, 1}, {300, 0}, {300, 1}, {300, 250}} {
 		r := newRig(t, size[0], size[1])

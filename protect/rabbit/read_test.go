@@ -282,6 +282,16 @@ func TestPast(t *testing.T) {
 		[]time.Duration{time.Hour, 11 * time.Minute, 10 * time.Minute, 5 * time.Second})
 }
 
+func TestDepthsAloneTakeOneRequestAndTeachNothing(t *testing.T) {
+	r := newRig(t, 1, 0)
+	r.Set("q0", stoppedAgo(time.Minute))
+	past := r.read(reading.Need{Past: reading.DepthPast}).Queues["q0"].Past
+	r.same(len(past), 40)
+	r.same(past[0].Age, 10*time.Minute)
+	r.same(past[0].Counters == nil, true)
+	r.same(r.asked()["queues"], 2) // with that for the present
+}
+
 func TestPastEndsWhereTheBrokerKeepsNoMore(t *testing.T) {
 	r := newRig(t, 1, 0)
 	queue := stoppedAgo(0)

@@ -17,7 +17,7 @@ const (
 	firstBatch   = 16 // of backlogs, however long the listing took
 	largestBatch = 48 // with their upstreams, still no more than one reading has samples for
 	enough       = 1400 * time.Millisecond
-	mostIdle     = 100 // the samples of more idle queues than this are not worth the broker's time
+	shortList    = 200 // in a longer one, the pace of an empty queue is not worth the broker's time
 )
 
 // concern says how much the broker's samples could change a row.
@@ -90,7 +90,7 @@ func byConcern(rows []*Row) []*Row {
 		of := row.concern()
 		groups[of] = append(groups[of], row)
 	}
-	if len(groups[paceOnly]) > mostIdle {
+	if len(rows) > shortList {
 		groups[paceOnly] = slices.DeleteFunc(groups[paceOnly], func(r *Row) bool { return *r.Messages == 0 })
 	}
 	delete(groups, none)
