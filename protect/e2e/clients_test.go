@@ -115,6 +115,11 @@ func hungAMQP10(tr *trial) {
 	tr.proton(serverA, q, time.Hour)
 	q.awaitAtLeast("messages_unacknowledged", 1)
 	tr.watch(q)
+	if onlyMetrics && atLeast(tr.rabbit.Version, "4.0") { // only the management API shows its session
+		tr.passUntilLogged(journal.Lagging)
+		tr.expectLeftAlone(journal.Lagging)
+		return
+	}
 	tr.expectRestart("AB", journal.NoProgress)
 }
 

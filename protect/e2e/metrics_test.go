@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -160,8 +159,8 @@ func TestMetricsOfACluster(t *testing.T) {
 	whole, partial := clusterSite(t, nodes, metricsOf(nodes)), clusterSite(t, nodes, metricsOf(nodes[:2]))
 	tr := &trial{T: t, sites: []*site{whole, partial}}
 	tr.passFor(trialFor + 2*passEvery)
-	if err := openBroker(t, nodes[0].URL, metricsOf(nodes[:2])...).CheckMetrics(t.Context()); !strings.Contains(fmt.Sprint(err), nodes[2].Node) {
-		t.Errorf("with a node left out: %v", err)
+	if strings.Contains(whole.read("rules.log"), `"name":"metrics"`) {
+		t.Errorf("a fault while all nodes run:\n%s", whole.read("rules.log"))
 	}
 
 	nodes[0].Kill()
@@ -177,8 +176,11 @@ func TestMetricsOfACluster(t *testing.T) {
 			s.expectLog(name, "")
 		}
 	}
-	tr.skip(10 * time.Minute)
-	tr.passUntil("the fault's alert", func(s *site) bool { return strings.Contains(s.read("rules.log"), nodes[0].Node+" is not running") })
+	for s, fault := range map[*site]string{whole: nodes[0].Node + " is not running", partial: "is of the node " + nodes[2].Node} {
+		if !strings.Contains(s.read("rules.log"), fault) {
+			t.Errorf("the log does not say %q", fault)
+		}
+	}
 }
 
 // get takes a message with basic.get, and waits for one if need be.

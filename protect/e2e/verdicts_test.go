@@ -68,7 +68,7 @@ func (s *site) expectLog(queue, restarts string, kinds ...journal.Kind) {
 			got = append(got, e.Event)
 		}
 	}
-	if restarted != asNamed(restarts) || !slices.Equal(got, kinds) {
+	if restarted != restarts || !slices.Equal(got, kinds) {
 		s.t.Errorf("%s: restarted %q and logged %v, want %q and %v\n%+v", queue, restarted, got, restarts, kinds, s.events(queue))
 	}
 }
@@ -120,9 +120,11 @@ func (st theatre) steadyStories(kind string) (finish func()) {
 		stateless := st.site(st.rabbit.URL, rules)
 		for name, story := range played {
 			for _, s := range sites {
-				s.expectLog(name, story.restarts, story.logs...)
+				s.expectLog(name, asNamed(story.restarts), story.logs...)
 			}
-			story.expectWithoutState(stateless, name)
+			if !onlyMetrics { // the port has no samples of the past
+				story.expectWithoutState(stateless, name)
+			}
 		}
 		for _, s := range sites {
 			s.write("rules.toml", "")
