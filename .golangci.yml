@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [zabbix, install]
+  build-tags: [zabbix, install, realtime]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, gocognit, gocritic, misspell, nilerr, unconvert, unparam, usestdlibvars]
@@ -8,7 +8,7 @@ linters:
     gocognit:
       min-complexity: 30
     misspell:
-      ignore-rules: [mesages]
+      ignore-rules: [mosquitto, mesages]
     depguard:
       rules:
         decide-does-no-io:

@@ -29,8 +29,8 @@ func startOutage(tr *trial) outage {
 		q.await("messages", 25)
 		q.await("messages_unacknowledged", 20)
 	}
-	o.site = tr.addSite(fmt.Sprintf("for = %q\ncooldown = %[1]q\n[[rule]]\nmatch = '(?<name>.+)'\nservers = [%q]\ncommand = 'touch %q/${name}.restart'",
-		trialFor, tr.sshd.Server(serverA), tr.dir))
+	rule := fmt.Sprintf("[[rule]]\nmatch = '(?<name>.+)'\nservers = [%q]\n", tr.sshd.Server(serverA))
+	o.site = tr.addSite(trialKeys + rule + fmt.Sprintf("command = 'touch %q/${name}.restart'", tr.dir))
 	return o
 }
 

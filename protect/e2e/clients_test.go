@@ -406,7 +406,8 @@ func progressWrittenAnotherWay(tr *trial) {
 			tr.Fatalf("the evidence is %+v", restart.Evidence)
 		}
 		holder := restart.Evidence.Consumers[0]
-		if !strings.HasPrefix(holder.Connection, serverB) || !strings.Contains(holder.Client, "Pika") || holder.Held == nil || *holder.Held != 20 {
+		named := strings.HasPrefix(holder.Connection, serverB) && strings.Contains(holder.Client, "Pika")
+		if !named || holder.Held == nil || *holder.Held != 20 {
 			tr.Errorf("the evidence names %+v", holder)
 		}
 	}
