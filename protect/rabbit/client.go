@@ -3,7 +3,6 @@ package rabbit
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/segmentio/encoding/json"
 	"golang.org/x/sync/singleflight"
 
 	"protect/protect/cred"
@@ -107,6 +107,18 @@ func get[T any](ctx context.Context, c *Client, query url.Values, path ...string
 		}
 	}
 	return reply, err
+}
+
+// getEach visits the objects of a listing one at a time, so that only what is kept of them takes memory.
+func getEach(ctx context.Context, c *Client, query url.Values, path []string, visit func(Object)) error {
+	items, err := get[[]json.RawMessage](ctx, c, query, path...)
+	for _, item := range items {
+		var value any
+		_ = json.Unmarshal(item, &value) // it was checked as part of the listing
+		object, _ := value.(Object)
+		visit(object)
+	}
+	return err
 }
 
 func (c *Client) decode(ctx context.Context, address string, into any) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"strings"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -33,12 +34,13 @@ type exposition struct {
 	clusterID     string
 	uptime        float64         // in seconds
 	declared      map[string]bool // the metrics that the node has, even if it has no value for them
-	points        []point
+	points        [][]point       // one batch after the other
+	count         int             // of the points
 }
 
 // point is one value of a metric that is in effects.
 type point struct {
-	effect                effect
+	effect                *effect
 	vhost, queue, channel string
 	value                 int64
 }
@@ -136,6 +138,8 @@ func (e *exposition) parse(batch *bytes.Buffer) error {
 		return errNotMetrics // the parser's error would quote the reply
 	}
 	for name, family := range families {
+		points := make([]point, 0, len(family.GetMetric()))
+		effect := effects[strings.TrimPrefix(name, detailedPrefix)]
 		for _, metric := range family.GetMetric() {
 			value := metric.GetUntyped().GetValue()
 			switch {
@@ -146,14 +150,16 @@ func (e *exposition) parse(batch *bytes.Buffer) error {
 			case name == uptimeMetric:
 				e.uptime = value
 			case !math.IsNaN(value):
-				e.points = append(e.points, point{
-					effect: effects[name[len(detailedPrefix):]], value: int64(value),
+				points = append(points, point{
+					effect: &effect, value: int64(value),
 					vhost: label(metric, "vhost") + label(metric, "queue_vhost"), queue: label(metric, "queue"), channel: label(metric, "channel"),
 				})
 			}
 		}
+		e.points = append(e.points, points)
+		e.count += len(points)
 	}
-	if len(e.points) > mostPoints {
+	if e.count > mostPoints {
 		return errors.New("the reply has more than the limit of 2,000,000 values")
 	}
 	return nil

@@ -41,23 +41,29 @@ func (p *port) add(e *exposition) {
 	hasChannels := p.overview.DisableStats && !p.overview.modern() && e.declared["channel_messages_acked_total"]
 	hasOwn := e.declared["queue_messages_acked_total"] && e.declared["queue_exchange_messages_published_total"]
 	p.counted = p.counted && (hasOwn || hasChannels)
-	for _, point := range e.points {
-		channel := point.channel + " on " + e.node // a process has the same name on every node
-		switch {
-		case point.effect.channel != nil:
-			point.effect.channel(entry(p.channels, channel), point.value)
-		case point.effect.queue != nil:
-			point.effect.queue(entry(p.queues, place{point.vhost, point.queue}), point.value)
-		case point.channel == "":
-			point.effect.counter(&entry(p.queues, place{point.vhost, point.queue}).counters, point.value)
-		default:
-			q := entry(p.queues, place{point.vhost, point.queue})
-			if q.byChannel == nil {
-				q.byChannel = map[string]*reading.Counters{}
-			}
-			point.effect.counter(entry(q.byChannel, channel), point.value)
-			point.effect.counter(&entry(p.channels, channel).counters, point.value)
+	for _, batch := range e.points {
+		for _, point := range batch {
+			p.addPoint(point, e.node)
 		}
+	}
+}
+
+func (p *port) addPoint(point point, node string) {
+	channel := point.channel + " on " + node // a process has the same name on every node
+	switch {
+	case point.effect.channel != nil:
+		point.effect.channel(entry(p.channels, channel), point.value)
+	case point.effect.queue != nil:
+		point.effect.queue(entry(p.queues, place{point.vhost, point.queue}), point.value)
+	case point.channel == "":
+		point.effect.counter(&entry(p.queues, place{point.vhost, point.queue}).counters, point.value)
+	default:
+		q := entry(p.queues, place{point.vhost, point.queue})
+		if q.byChannel == nil {
+			q.byChannel = map[string]*reading.Counters{}
+		}
+		point.effect.counter(entry(q.byChannel, channel), point.value)
+		point.effect.counter(&entry(p.channels, channel).counters, point.value)
 	}
 }
 
