@@ -3,6 +3,7 @@ package rabbit
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/segmentio/encoding/json"
 	"golang.org/x/sync/singleflight"
 
 	"protect/protect/cred"

@@ -34,14 +34,12 @@ func (r *reader) readConsumers(ctx context.Context) {
 	if len(lacking) == 0 || r.statistics.NoDepths { // such a broker refuses the request
 		return
 	}
-	list, err := get[[]any](ctx, r.client, columns(consumerColumns...), "consumers", r.vhost)
 	byQueue := map[string][]reading.Consumer{}
-	for _, item := range list {
-		detail, _ := item.(Object)
+	err := getEach(ctx, r.client, columns(consumerColumns...), []string{"consumers", r.vhost}, func(detail Object) {
 		queue, _ := detail["queue"].(Object)
 		name, _ := queue["name"].(string)
 		byQueue[name] = append(byQueue[name], reading.ConsumerOf(detail))
-	}
+	})
 	for _, q := range lacking {
 		if err == nil {
 			q.Consumers = byQueue[q.name]
@@ -53,15 +51,25 @@ func (r *reader) readConsumers(ctx context.Context) {
 }
 
 // found is the answer about a channel or a connection. It is empty if that is hidden or gone.
-type found struct {
-	object Object
-	err    error
+type found[T any] struct {
+	shown T
+	err   error
+}
+
+type connection struct {
+	reading.Introduction
+	mayBePlainKombu bool
+}
+
+func connectionOf(object Object) connection {
+	return connection{reading.IntroductionOf(object), mayBePlainKombu(object)}
 }
 
 // clients is what the broker shows of the consumers' channels and connections, by name.
 type clients struct {
-	channels, connections map[string]found
-	noCelery              bool // the vhost is known to have no Celery worker that takes remote control
+	channels    map[string]found[*reading.Channel]
+	connections map[string]found[connection]
+	noCelery    bool // the vhost is known to have no Celery worker that takes remote control
 }
 
 func (r *reader) readClients(ctx context.Context) (c clients) {
@@ -75,23 +83,23 @@ func (r *reader) readClients(ctx context.Context) (c clients) {
 		}
 	}
 	var running sync.WaitGroup
-	running.Go(func() { c.channels = r.find(ctx, "channels", channels, channelColumns) })
-	c.connections = r.find(ctx, "connections", connections, connectionColumns)
+	running.Go(func() { c.channels = find(ctx, r, "channels", channels, channelColumns, reading.ChannelOf) })
+	c.connections = find(ctx, r, "connections", connections, connectionColumns, connectionOf)
 	running.Wait()
 	c.noCelery = r.lacksCelery(ctx, c.connections)
 	return c
 }
 
 // find reads channels or connections: one by one while that is quick, and else from a listing.
-func (r *reader) find(ctx context.Context, kind string, names, wanted []string) map[string]found {
+func find[T any](ctx context.Context, r *reader, kind string, names, wanted []string, read func(Object) T) map[string]found[T] {
 	names = distinct(names)
-	answers := make(map[string]found, len(names))
+	answers := make(map[string]found[T], len(names))
 	var lock sync.Mutex
 	ask := func(ctx context.Context, _ int, name string) error {
 		object, err := get[Object](ctx, r.client, nil, kind, name)
 		lock.Lock()
 		defer lock.Unlock()
-		answers[name] = found{object, unlessHidden(err)}
+		answers[name] = found[T]{read(object), unlessHidden(err)}
 		return err
 	}
 	if len(names) <= fewClients {
@@ -100,19 +108,17 @@ func (r *reader) find(ctx context.Context, kind string, names, wanted []string) 
 	if len(names) == 0 {
 		return answers
 	}
-	list, err := get[[]any](ctx, r.client, columns(wanted...), "vhosts", r.vhost, kind)
+	listed := map[string]T{}
+	err := getEach(ctx, r.client, columns(wanted...), []string{"vhosts", r.vhost, kind}, func(object Object) {
+		name, _ := object["name"].(string)
+		listed[name] = read(object)
+	})
 	if errors.Is(err, ErrInternal) { // one of them may have broken the listing for all
 		each(ctx, names, ask)
 		return answers
 	}
-	listed := map[string]Object{}
-	for _, item := range list {
-		object, _ := item.(Object)
-		name, _ := object["name"].(string)
-		listed[name] = object
-	}
 	for _, name := range names {
-		answers[name] = found{listed[name], unlessHidden(err)}
+		answers[name] = found[T]{listed[name], unlessHidden(err)}
 	}
 	return answers
 }
@@ -134,9 +140,9 @@ func (c clients) describe(q *queue) {
 		if err := cmp.Or(channel.err, connection.err); err != nil {
 			q.failure = fmt.Errorf("the channel or connection of a consumer cannot be read: %w", err)
 		}
-		consumer.Channel = reading.ChannelOf(channel.object)
-		consumer.Introduce(connection.object)
-		if c.noCelery && mayBePlainKombu(connection.object) {
+		consumer.Channel = channel.shown
+		consumer.Introduce(connection.shown.Introduction)
+		if c.noCelery && connection.shown.mayBePlainKombu {
 			consumer.Client = "kombu"
 		}
 	}

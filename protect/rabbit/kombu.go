@@ -17,12 +17,16 @@ func mayBePlainKombu(connection Object) bool {
 
 // lacksCelery looks for the exchange that Celery workers declare, if a connection leaves doubt.
 // A gevent worker without heartbeats and gossip shows in no other way.
-func (r *reader) lacksCelery(ctx context.Context, connections map[string]found) bool {
+func (r *reader) lacksCelery(ctx context.Context, connections map[string]found[connection]) bool {
 	for _, connection := range connections {
-		if mayBePlainKombu(connection.object) {
-			_, err := get[Object](ctx, r.client, columns("name"), "exchanges", r.vhost, "celery.pidbox")
-			return errors.Is(err, ErrNotFound)
+		if connection.shown.mayBePlainKombu {
+			return r.lacksCeleryExchange(ctx)
 		}
 	}
 	return false
+}
+
+func (r *reader) lacksCeleryExchange(ctx context.Context) bool {
+	_, err := get[Object](ctx, r.client, columns("name"), "exchanges", r.vhost, "celery.pidbox")
+	return errors.Is(err, ErrNotFound)
 }

@@ -82,7 +82,7 @@ func (s session) addLinks(byQueue map[string][]reading.Consumer, connection Obje
 			ID: channel.Name + "\x00" + link.Name, Connection: name, Peer: reading.PeerOf(connection),
 			AutoAck: link.Settled, Uncounted: true, Channel: channel,
 		}
-		consumer.Introduce(connection)
+		consumer.Introduce(reading.IntroductionOf(connection))
 		byQueue[link.Queue] = append(byQueue[link.Queue], consumer)
 	}
 }

@@ -1,9 +1,10 @@
 package rabbit
 
 import (
+	"context"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 
 	"protect/protect/reading"
 )
@@ -12,13 +13,10 @@ import (
 const mostUnseen = 1000
 
 // supplyFromPort stands in for the statistics of a broker that has switched them off.
-func (r *reader) supplyFromPort() {
+func (r *reader) supplyFromPort(ctx context.Context) {
 	r.countsAllByPort = true
 	r.statistics.NoCounters = !r.port.counted
-	hasCelery := false
-	for at := range r.port.queues {
-		hasCelery = hasCelery || at.vhost == r.vhost && strings.HasSuffix(at.name, ".pidbox")
-	}
+	hasCelery := sync.OnceValue(func() bool { return !r.lacksCeleryExchange(ctx) })
 	for name, q := range r.queues {
 		shown := r.port.queues[place{r.vhost, name}]
 		if q.JSON == nil || !shown.clear() {
@@ -46,7 +44,7 @@ func statsOf(c reading.Counters) Object {
 
 // consumersOf finds a queue's consumers in the channels that it has delivered to. The port names
 // neither their addresses nor their clients.
-func (p *port) consumersOf(q *portQueue, vhostHasCelery bool) (consumers []reading.Consumer) {
+func (p *port) consumersOf(q *portQueue, vhostHasCelery func() bool) (consumers []reading.Consumer) {
 	unexplained := q.consumers
 	for _, name := range slices.Sorted(maps.Keys(q.byChannel)) {
 		work, channel := q.byChannel[name], p.channels[name]
@@ -58,7 +56,7 @@ func (p *port) consumersOf(q *portQueue, vhostHasCelery bool) (consumers []readi
 			Channel: &reading.Channel{Name: name, Shared: channel.consumers > 1, Held: channel.held, Counters: channel.counters},
 		}
 		// Celery limits its channel and not its consumers, which RabbitMQ 4 shows as no limit at all.
-		if channel.prefetch == 0 && (channel.sharedPrefetch > 0 || vhostHasCelery && p.overview.modern()) {
+		if channel.prefetch == 0 && (channel.sharedPrefetch > 0 || vhostHasCelery()) {
 			consumer.Client = reading.Celery
 		}
 		consumers = append(consumers, consumer)

@@ -190,7 +190,7 @@ func (r *reader) readStatistics(ctx context.Context) (err error) {
 		return err
 	}
 	if r.port != nil {
-		r.supplyFromPort()
+		r.supplyFromPort(ctx)
 	}
 	depthless := r.where(func(q *queue) bool { return q.JSON != nil && q.JSON["messages"] == nil })
 	if len(depthless) == 0 {

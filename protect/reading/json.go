@@ -116,13 +116,21 @@ func PeerOf(object Object) string {
 	return strings.ToLower(peer)
 }
 
-// Introduce takes the consumer's client and label from its connection's JSON, if that shows them.
-func (c *Consumer) Introduce(connection Object) {
+// Introduction is what a client says of itself when it connects.
+type Introduction struct{ Client, Label string }
+
+// IntroductionOf reads a connection's JSON.
+func IntroductionOf(connection Object) (said Introduction) {
 	properties, _ := connection["client_properties"].(Object)
-	if product, named := properties["product"].(string); named {
-		c.Client = product
-	}
-	c.Label, _ = properties["connection_name"].(string)
+	said.Client, _ = properties["product"].(string)
+	said.Label, _ = properties["connection_name"].(string)
+	return said
+}
+
+// Introduce takes the consumer's client and label from its connection.
+func (c *Consumer) Introduce(said Introduction) {
+	c.Client = cmp.Or(said.Client, c.Client)
+	c.Label = said.Label
 }
 
 // kombuTag is how Celery's messaging library tags its consumers.
