@@ -81,6 +81,9 @@ func (r *round) observeWork(f *facts) {
 	series := seriesOf(f.queue)
 	if w.waits && m.Work.Still != 0 && series != m.Work.Series && w.elapsed < seriesKeptFor {
 		w.undecided = true
+		for _, h := range m.Holds {
+			h.Hidden = true // the channels are not followed in this reading either
+		}
 		return
 	}
 	w.undecided = w.undecided || m.Work.Missed && w.elapsed > f.For+f.For/4 // consumers need time to reconnect

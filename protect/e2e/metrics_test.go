@@ -20,6 +20,7 @@ import (
 	"protect/protect/reading"
 	"protect/protect/rules"
 	"protect/protect/testkit/lab"
+	"protect/protect/testkit/standin"
 )
 
 const (
@@ -230,4 +231,27 @@ func (st stage) awaitMemoryAlarm(t *testing.T) {
 		alarm, _ := openBroker(t, st.rabbit.URL).Alarms(t.Context())
 		return alarm == "memory alarm on "+st.rabbit.Node
 	})
+}
+
+// TestMetricsPortFailsWhileAConsumerIsSuspected has a reading of another series in the middle of a stall.
+func TestMetricsPortFailsWhileAConsumerIsSuspected(t *testing.T) {
+	t.Parallel()
+	broker := standin.StartBroker()
+	defer broker.Close()
+	broker.Set("q", standin.Queue{Messages: 90, Published: 90, Consumers: []standin.Consumer{{Held: 5}, {Held: 5}}})
+	s := newSite(t, "[broker.main]\nurl = %q\nmetrics = %q\n[[rule]]\nqueue = 'q'\nfor = '1h'\nsilent_after = '1h'",
+		broker.URL, broker.Metrics.URL)
+	for pass := range 3 {
+		if pass == 1 {
+			broker.Metrics.Close()
+		}
+		broker.Update("q", func(q *standin.Queue) {
+			q.Acks += 10
+			q.Consumers[0].Acks += 10
+		})
+		s.expect(0, "1 backlog", "run", "--dry-run")
+		s.expect(0, "", "run")
+		time.Sleep(1100 * time.Millisecond)
+	}
+	s.expectLog("q", "")
 }
