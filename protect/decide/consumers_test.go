@@ -45,7 +45,7 @@ func TestWhatIsWork(t *testing.T) {
 	runAll(t, []scenario{
 		{name: "rejects without requeue, draining", setup: with(600, rejecter), want: "0 backlog, 19 -backlog", says: "the consumer is working"},
 		{name: "rejects without requeue, slower than its publisher", setup: with(0, rejecter), every: traffic(50), want: "0 backlog, 15 lagging"},
-		{name: "the same with unlimited prefetch", rule: "for = '3m'", setup: with(0, greedy), every: traffic(50), want: "0 backlog, 16 lagging"},
+		{name: "the same with unlimited prefetch", rule: "for = '3m'", setup: with(0, greedy), every: traffic(50), want: "0 backlog, 17 lagging"},
 		{name: "rejects beside one that acknowledges", setup: with(3000, rejecter, *worker("B", 30)), want: "0 backlog"},
 		{name: "a requeue loop", setup: with(100, loop), want: "0 backlog, 2 stalled [A] [B], 3 -stalled", says: "likely a poison message"},
 		{name: "a requeue loop that a TTL feeds", setup: with(100, loop), every: freshOnes, minutes: 3, want: "0 backlog, 2 stalled [A] [B]"},

@@ -140,7 +140,11 @@ func standsOnSharedChannel(f *facts) *hold {
 // losing reports whether a working consumer has fallen further behind than it does as a rule.
 func losing(f *facts) bool {
 	r, known, depth := f.memory.Race, f.memory.Pace.known(), waiting(f)
-	if r.Since == 0 || f.LaggingAfter == 0 || !met(f.now.since(r.Since), f.LaggingAfter) || !f.work.worked || depth < r.Peak {
+	if r.Since == 0 || f.LaggingAfter == 0 || !met(f.now.since(r.Since), f.LaggingAfter) {
+		return false
+	}
+	// The counters can show work before the depth does, so the depth is held against earlier work.
+	if !f.work.hadWorked || depth < r.Peak {
 		return false
 	}
 	inFlight := f.queue.Ready == 0 && depth < 2*r.Low && untied(f.queue) == 0

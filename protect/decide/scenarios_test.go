@@ -191,6 +191,15 @@ func TestMustNotRestart(t *testing.T) {
 			minutes: 32, want: "0 backlog, 15 lagging, 28 -lagging backlog, 30 -backlog",
 		},
 		{name: "slower than a publisher that comes in bursts", setup: with(0, *worker("A", 50)), every: bursts(10, 1000), minutes: 300, want: "0 backlog, 30 lagging"},
+		{
+			name: "long tasks drain a backlog, and the depth shows it a reading late", rule: "for = '1h'", setup: with(100, hung("A")),
+			every: tasks(20, 2, 1000), minutes: 70, want: "0 backlog",
+			at: acts{40: func(w *world) { w.q.ready += 2 }, 41: func(w *world) { w.q.ready -= 2 }},
+		},
+		{
+			name: "long tasks that only keep level with their publisher", rule: "for = '1h'", setup: with(100, hung("A")),
+			every: both(tasks(20, 2, 1000), bursts(20, 2)), minutes: 70, want: "0 backlog, 41 lagging",
+		},
 		{name: "slower than hourly bursts", setup: with(0, *worker("A", 50)), every: bursts(60, 6000), minutes: 600, want: "0 backlog, 120 lagging"},
 		{name: "gaining on an old backlog between bursts", setup: with(20_000, *worker("A", 150)), every: bursts(10, 1000), minutes: 300, want: "0 backlog"},
 		{name: "one dip does not end lagging", setup: with(500, *worker("A", 50)), every: traffic(50), at: acts{20: func(w *world) { w.q.ready-- }}, minutes: 40, want: "0 backlog, 15 lagging"},

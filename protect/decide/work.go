@@ -54,6 +54,7 @@ type workFacts struct {
 	step
 	elapsed   time.Duration
 	worked    bool
+	hadWorked bool // at the reading before
 	unseen    bool // no counter would show their work
 	undecided bool // this reading cannot make a restart due
 	gained    bool // on a backlog
@@ -104,6 +105,7 @@ func (r *round) observeWork(f *facts) {
 	channels := r.observeHolds(f, comparable)
 	w.done += channels.uncounted
 	depthFell := comparable && f.queue.Waiting() < m.Depth
+	w.hadWorked = m.Work.Worked != 0 && m.Work.Worked == m.Work.Read
 	w.worked = w.done > 0 || channels.busyElsewhere || depthFell && (w.unseen || hasUncounted(f.queue))
 
 	r.observePace(f, comparable, channels)
