@@ -8,11 +8,13 @@ import (
 	"protect/protect/reading"
 )
 
-// A queue is quick once it has done quickRun messages, in minutes one after the other in each of
-// which it did quickTimes what it held.
+// A minute is quick if the queue did quickTimes what it held. The queue is quick once it has done
+// quickRun messages in a run of such minutes.
 const (
 	quickTimes = 5
 	quickRun   = 10
+	largePool  = 20   // tasks that one consumer may start at once
+	longestRun = 1000 // that is worth remembering
 )
 
 const longSpell = 20 * time.Minute
@@ -110,6 +112,9 @@ func (p *pace) learn(t *timing, in interval) {
 	case replaced || t.pause.Since == 0:
 		t.pause = pause{Since: in.end, Lead: lead, FromIdle: true, Whole: true}
 	case in.done > 0:
+		if t.pause.FromIdle && in.end.since(t.pause.Since) < shortestPause {
+			lead += t.pause.Lead // a pool may fill over two readings
+		}
 		t.pause = pause{Since: in.end, Lead: lead, Whole: true}
 	}
 	t.pause.Waits = cmp.Or(t.pause.Waits, in.end)
@@ -132,12 +137,14 @@ func (p *pace) noteSpeed(t *timing, in interval) (done int64) {
 	perMinute := done * 60 / max(60, m.Seconds-2)
 	quick := perMinute > 0 && perMinute >= quickTimes*m.Held
 	p.New.Peak = max(p.New.Peak, perMinute)
-	p.New.Quick = p.New.Quick || quick && t.Run+done >= quickRun
+	var run int64
+	if quick {
+		run = min(t.Run+done, longestRun)
+	}
+	p.New.Run = max(p.New.Run, run)
 	if met(time.Duration(m.Seconds)*time.Second, time.Minute) {
 		*m = minute{}
-		if t.Run = min(t.Run+done, quickRun); !quick {
-			t.Run = 0
-		}
+		t.Run = run
 	}
 	return done
 }

@@ -18,7 +18,7 @@ func WantsOfFew(memory *Memory, watches []rules.Watch, timed func(rules.Watch) b
 		need.Past = reading.FullPast
 		if timed(w) {
 			need.Past = reading.OwnPast
-			if m := memory.Queues.get(w.ID); !w.AutoFor || m != nil && m.Pace.known().Quick {
+			if m := memory.Queues.get(w.ID); !w.AutoFor || m != nil && m.Pace.known().Run == longestRun {
 				need.Past = reading.DepthPast
 			}
 		}

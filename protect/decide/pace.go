@@ -32,7 +32,7 @@ type pace struct {
 
 // lesson holds the extremes of one generation.
 type lesson struct {
-	Quick     bool  // it did many times what it held within a minute
+	Run       int64 // the most that it did in a run of quick minutes
 	Peak      int64 // the most that it did within a minute
 	Pause     int64 // seconds of the longest pause that ended by itself
 	Lull      int64 // the same, counting the time in which Celery held messages and had room for more
@@ -46,8 +46,8 @@ type lesson struct {
 }
 
 func (l *lesson) code(c *codec) {
-	c.flags(&l.Quick, &l.FromIdle, &l.Absent)
-	for _, n := range []*int64{&l.Peak, &l.Pause, &l.Lead, &l.Sure, &l.Burst, &l.BurstTook, &l.Lull, &l.SureOfOne} {
+	c.flags(&l.FromIdle, &l.Absent)
+	for _, n := range []*int64{&l.Run, &l.Peak, &l.Pause, &l.Lead, &l.Sure, &l.Burst, &l.BurstTook, &l.Lull, &l.SureOfOne} {
 		c.int(n)
 	}
 }
@@ -87,7 +87,7 @@ func (p *pace) forgetIfBlank(busy bool) {
 func (p *pace) known() lesson {
 	a, b := p.New, p.Old
 	return lesson{
-		Quick: a.Quick || b.Quick, Peak: max(a.Peak, b.Peak), Pause: max(a.Pause, b.Pause), Lead: max(a.Lead, b.Lead),
+		Run: max(a.Run, b.Run), Peak: max(a.Peak, b.Peak), Pause: max(a.Pause, b.Pause), Lead: max(a.Lead, b.Lead),
 		FromIdle: a.FromIdle || b.FromIdle, Sure: max(a.Sure, b.Sure), Absent: a.Absent || b.Absent,
 		Lull: max(a.Lull, b.Lull), SureOfOne: max(a.SureOfOne, b.SureOfOne),
 		Burst: max(a.Burst, b.Burst), BurstTook: max(a.BurstTook, b.BurstTook),
@@ -123,6 +123,7 @@ type holder struct {
 	celery      bool
 	held        int64
 	places      int64 // the most tasks that Celery workers like the fullest could run; zero for other consumers
+	consumers   int64
 	among       int64 // the workers that share the work, if it is only one of them
 	pause       pause
 	restarts    int // that have led to this holder
@@ -134,7 +135,7 @@ func (p *pace) limit(h holder) Limit {
 	limit := Limit{Duration: unknownLimit, Why: "its pace is not known yet"}
 	switch {
 	case !h.mayBeInTask:
-		limit = Limit{Duration: quickLimit, Why: "nobody can be in a task", quick: known.Quick}
+		limit = Limit{Duration: quickLimit, Why: "nobody can be in a task", quick: known.Run >= quickRun}
 	case known.showsQuick(h):
 		limit = Limit{Duration: quickLimit, Why: "it has shown that it is quick", quick: true}
 	case known.Sure >= sure && known.covers(h.pause):
@@ -157,13 +158,17 @@ func (p *pace) limit(h holder) Limit {
 	return limit
 }
 
-// showsQuick is careful with Celery, which acknowledges a task when it starts it: an idle pool takes
-// a burst of long tasks at once. But a full worker holds at least as many as its pool can start.
+// showsQuick is careful with pools that acknowledge a task when they start it: an idle pool of 16 takes
+// 16 long tasks at once, which looks quick. A full Celery worker holds at least as many as its pool can
+// start. Of other pools nothing is known, so a pause that may follow such a start needs a longer run.
 func (l lesson) showsQuick(h holder) bool {
-	if h.celery {
+	switch {
+	case h.celery:
 		return l.Peak > h.held
+	case h.pause.Lead >= quickTimes || h.among > 1 && l.Peak >= quickTimes:
+		return l.Run > largePool*max(1, h.consumers)
 	}
-	return l.Quick
+	return l.Run >= quickRun
 }
 
 // covers reports whether pauses like this one have been seen. A pool whose tasks are spread out

@@ -95,6 +95,7 @@ func limitFor(f *facts, h holder) Limit {
 func queueHolder(f *facts) holder {
 	q, m := f.queue, f.memory
 	h := holder{celery: slices.ContainsFunc(q.Consumers, isCelery), held: max(q.Held, heldByChannels(q)), pause: m.Work.pause}
+	h.consumers = q.Subscribed
 	h.places = celeryPlaces(q)
 	h.mayBeInTask = !m.Work.loops(f.work.step) && (h.held > 0 || f.work.unseen || worksUnheld(q))
 	if f.Restart && m.Work.pause.Since > m.Tried {

@@ -77,13 +77,12 @@ func (k taskKind) load(chance *rand.Rand, workers made.Workers) (name string, fe
 
 // ordeal is what happened to a queue that worked for some time, until one of its workers or all of them hung.
 type ordeal struct {
-	unknowable bool // a pool acknowledges early and is not Celery, so it can look just like a quick decoder
-	about      string
-	hours      float64
-	wrong      []string      // the reasons for restarts of workers that did not hang
-	delay      time.Duration // from when the hang and a backlog were both there
-	missed     bool
-	restarted  bool
+	about     string
+	hours     float64
+	wrong     []string      // the reasons for restarts of workers that did not hang
+	delay     time.Duration // from when the hang and a backlog were both there
+	missed    bool
+	restarted bool
 }
 
 func (k taskKind) endure(t *testing.T, seed int, rule string) ordeal {
@@ -98,7 +97,6 @@ func (k taskKind) endure(t *testing.T, seed int, rule string) ordeal {
 	end := hangAt.Add(2 * made.Day)
 	s := newRig(t, rule, workers, seed, from, feed(chance, from, end))
 	o := ordeal{hours: hangAt.Sub(firstPass).Hours()}
-	o.unknowable = workers.EarlyAck && workers.Client != reading.Celery && workers.Count*workers.Pool > 1
 	o.about = fmt.Sprintf("seed %d, %s, %s, %d x pool %d, prefetch %d, early %v, %s, %d hang after %.0fh",
 		seed, k.name, workers.Client, workers.Count, workers.Pool, workers.Prefetch, workers.EarlyAck, load, hanging, o.hours)
 
@@ -152,21 +150,17 @@ func (w *witness) seesHarm(q *made.Queue) bool {
 
 // tally sums up many queues.
 type tally struct {
-	wrong, unknowable []string // queues with a wrong restart
-	missed            []string
-	delays            []time.Duration
-	hours             float64
+	wrong  []string // queues with a wrong restart
+	missed []string
+	delays []time.Duration
+	hours  float64
 }
 
 func (k taskKind) tally(t *testing.T, queues int, rule string) (sum tally) {
 	for seed := *firstSeed; seed < *firstSeed+queues; seed++ {
 		o := k.endure(t, seed, rule)
 		sum.hours += o.hours
-		switch {
-		case len(o.wrong) == 0:
-		case o.unknowable && rule == "":
-			sum.unknowable = append(sum.unknowable, o.about)
-		default:
+		if len(o.wrong) > 0 {
 			sum.wrong = append(sum.wrong, o.about+": "+o.wrong[0])
 		}
 		if o.missed {
@@ -205,9 +199,9 @@ func TestWorkerFigures(t *testing.T) {
 		for _, k := range taskKinds {
 			sum := k.tally(t, *workerRuns, rule)
 			fmt.Printf("| %s | %s | %d | %v | %v | %d hangs missed, %.0f hours of work\n", limit, k.name,
-				len(sum.wrong)+len(sum.unknowable), sum.delay(50), sum.delay(90), len(sum.missed), sum.hours)
+				len(sum.wrong), sum.delay(50), sum.delay(90), len(sum.missed), sum.hours)
 			if rule == "" {
-				for _, about := range slices.Concat(sum.wrong, sum.unknowable, sum.missed) {
+				for _, about := range slices.Concat(sum.wrong, sum.missed) {
 					fmt.Println("  ", about)
 				}
 			}
@@ -261,6 +255,10 @@ func TestTheLimitFitsTheWork(t *testing.T) {
 		},
 		"Celery with a backlog of long tasks": {
 			made.Celery(1, 4, true, constant(20*time.Minute)), made.Random(time.Minute), 6 * time.Hour, time.Hour,
+		},
+		"an idle pool of another client that takes a burst of long tasks": {
+			made.Workers{Count: 1, Pool: 16, Prefetch: 1, EarlyAck: true, Task: constant(20 * time.Minute)},
+			made.Every(3*time.Hour, 0).Bursts(100, time.Second), 12 * time.Hour, time.Hour,
 		},
 		"an idle Celery pool that takes a burst of long tasks": {
 			made.Celery(1, 16, true, constant(20*time.Minute)), made.Every(3*time.Hour, 0).Bursts(200, time.Second),
