@@ -29,7 +29,9 @@ type answer struct {
 const answerVersion = 1
 
 // HasWatcher reports whether a send --watch has the folders.
-func (job Job) HasWatcher() bool { return isLocked(watcherLock(job.Sender)) && isLocked(inboxLock(job.Sender)) }
+func (job Job) HasWatcher() bool {
+	return isLocked(watcherLock(job.Sender)) && isLocked(inboxLock(job.Sender))
+}
 
 func isLocked(path string) bool {
 	unlock, err := state.Lock(path, 0)

@@ -68,7 +68,8 @@ func (s *scanner) skip(prefix string) (found bool) {
 }
 
 func (s *scanner) skipSpace() (found bool) {
-	for s.skip(" ") || s.skip("\n") || s.skip("\r") || s.skip("\t") {
+	for s.rest != "" && s.rest[0] <= ' ' { // the other control characters were refused at the start
+		s.rest = s.rest[1:]
 		found = true
 	}
 	return found
