@@ -32,7 +32,7 @@ func (s *station) observe(n int) {
 func (s *station) sendUnchecked() float64 {
 	start, folders := time.Now(), archive{judge: judge{Sender: s.Sender}}
 	lab.Must(s, folders.makeFolders())
-	link, err := dial(s.Context(), s.Sender, func(l *link) error { return l.Confirm(false) })
+	link, err := dial(s.Context(), s.Sender, false, func(l *link) error { return l.Confirm(false) })
 	lab.Must(s, err)
 	defer link.close()
 	move := func(name string, from, to folder) {

@@ -60,6 +60,7 @@ func TestOnBrokers(t *testing.T) {
 	start("resend expired", w.resendExpired)
 	start("pass beside a watcher", w.passBesideWatcher)
 	start("slow link", w.slowLink)
+	start("halting link", w.haltingLink)
 	start("no confirm", w.noConfirm)
 	start("receive out of order", w.receiveOutOfOrder)
 	start("rewritten in flight", w.rewrittenInFlight)

@@ -127,6 +127,15 @@ func (w world) slowLink(t *testing.T) {
 	s.nothingLost("Q")
 }
 
+// Every connection stands still in mid-transfer for longer than the broker first bears.
+func (w world) haltingLink(t *testing.T) {
+	s, p := w.behindProxy(t, 30_000, `timeout = "4s"`)
+	p.halt.Store(int64(9 * time.Second))
+	s.drop(named("A.bin"), noise(2<<20))
+	s.send()
+	s.nothingLost("Q")
+}
+
 func (w world) noConfirm(t *testing.T) {
 	s, p := w.behindProxy(t, 0, `timeout = "4s"`)
 	p.deaf.Store(true)

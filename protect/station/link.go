@@ -17,6 +17,10 @@ import (
 // stopGrace is how long a stop waits for the broker's last answers.
 const stopGrace = 3 * time.Second
 
+// On a slow link with long queues, one lost packet can hold up both ends for longer than the
+// timeout. So the connection after a broken transfer bears this many times the silence.
+const patientFactor = 6
+
 var (
 	errBlocked = errors.New("the broker has an alarm and takes no messages")
 	errStopped = errors.New("stopped before the broker answered")
@@ -26,15 +30,16 @@ var (
 // context says, so every time limit works by cutting the socket.
 type link struct {
 	*amqp.Channel
-	conn   *amqp.Connection
-	alive  context.Context
-	cut    context.CancelCauseFunc
-	closed chan *amqp.Error
+	conn    *amqp.Connection
+	alive   context.Context
+	cut     context.CancelCauseFunc
+	closed  chan *amqp.Error
+	patient bool
 }
 
 // dial connects and runs setup, within the timeout. The link outlives ctx by stopGrace.
-func dial(ctx context.Context, s *rules.Sender, setup func(*link) error) (*link, error) {
-	l := &link{}
+func dial(ctx context.Context, s *rules.Sender, patient bool, setup func(*link) error) (*link, error) {
+	l := &link{patient: patient}
 	l.alive, l.cut = context.WithCancelCause(context.Background())
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, func() { l.cut(errStopped) }) })
 	context.AfterFunc(l.alive, func() { forget() })
@@ -58,6 +63,9 @@ func (l *link) open(s *rules.Sender) error {
 		return err
 	}
 	heartbeat := max(2*time.Second, s.Timeout/2)
+	if l.patient {
+		heartbeat *= patientFactor
+	}
 	config := amqp.Config{
 		SASL:  []amqp.Authentication{&amqp.PlainAuth{Username: s.Login.User, Password: password.Reveal()}},
 		Vhost: s.Vhost, Heartbeat: heartbeat, Properties: amqp.Table{"product": "protect", "connection_name": "protect " + s.Name},

@@ -41,6 +41,7 @@ type window struct {
 	breaks      int
 	redial      backoff
 
+	cutOff      bool // a transfer broke, and none has been confirmed since
 	unreachable bool // the last try did not even connect
 }
 
@@ -56,7 +57,7 @@ func (s *sender) connect() bool {
 	if s.link != nil || s.offline() {
 		return s.link != nil
 	}
-	l, err := dial(s.ctx, s.Sender, func(l *link) error { return l.Confirm(false) })
+	l, err := dial(s.ctx, s.Sender, s.cutOff, func(l *link) error { return l.Confirm(false) })
 	if err != nil {
 		s.goOffline(err)
 		s.unreachable = true
@@ -191,6 +192,7 @@ func (s *sender) land(n int) (unconfirmed []*flight) {
 			s.recovered()
 		}
 		s.breaks, s.redial = 0, backoff{}
+		s.cutOff = false
 		s.setOutage("")
 	}
 	for _, f := range confirmed {
@@ -227,6 +229,7 @@ var sizeRefusal = pattern(`message size \d+ is larger than .*max size (\d+)`)
 // broke ends a connection that failed, and finds out whether a file or the broker is to blame.
 func (s *sender) broke() {
 	cause := s.link.why()
+	wasPatient := s.link.patient
 	s.stopWaiting()
 	s.link.close()
 	s.link = nil
@@ -235,6 +238,7 @@ func (s *sender) broke() {
 	var refusal *amqp.Error
 	refused := errors.As(cause, &refusal) && refusal.Server && refusal.Recover
 	tooLarge := sizeRefusal().FindStringSubmatch(cause.Error())
+	s.cutOff = s.cutOff || len(lost) > 0 && !refused
 	ofOneFile := tooLarge != nil || refused && strings.Contains(refusal.Reason, "topic")
 	switch {
 	case len(lost) == 0:
@@ -247,7 +251,7 @@ func (s *sender) broke() {
 		reason := fmt.Sprintf("as a message it has %d bytes, and the broker takes at most %d", lost[0].bytes, limit)
 		s.putAway(lost[0].file, reject(reason))
 		return
-	case len(lost) == 1 && (ofOneFile || lost[0].bytes > maxBytes):
+	case len(lost) == 1 && (ofOneFile || lost[0].bytes > maxBytes && wasPatient):
 		s.refuse(lost[0].file, err)
 		return
 	}

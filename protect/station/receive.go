@@ -21,8 +21,9 @@ const (
 type receiver struct {
 	recorder
 	store
-	queue string
-	retry backoff
+	queue  string
+	retry  backoff
+	cutOff bool // the last connection broke while it was in use
 }
 
 // Receive writes the files in a queue into dir: those waiting now, or with Watch all that come
@@ -53,7 +54,7 @@ func (job Job) Receive(ctx context.Context, queue, dir string) (err error) {
 // session uses one connection. Whatever it leaves unacknowledged goes back to the queue.
 func (r *receiver) session(ctx context.Context) error {
 	var waiting int
-	l, err := dial(ctx, r.Sender, func(l *link) (err error) {
+	l, err := dial(ctx, r.Sender, r.cutOff, func(l *link) (err error) {
 		if waiting, err = r.depth(l); err != nil {
 			return err
 		}
@@ -62,7 +63,10 @@ func (r *receiver) session(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer l.close()
+	defer func() {
+		r.cutOff = l.conn.IsClosed()
+		l.close()
+	}()
 	if waiting == 0 && !r.Watch {
 		return nil
 	}

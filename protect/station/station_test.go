@@ -226,6 +226,7 @@ type proxy struct {
 	address string
 	limit   atomic.Int64 // bytes that a connection may send before it fails; zero is no limit
 	silent  atomic.Bool  // it fails by passing nothing more, not by closing
+	halt    atomic.Int64 // it fails only by passing nothing for so many nanoseconds
 	faults  atomic.Int64
 	rate    atomic.Int64 // bytes a second that it passes on to the broker; zero is no limit
 	deaf    atomic.Bool  // the broker's confirms do not come back, though its heartbeats do
@@ -280,7 +281,11 @@ func (p *proxy) serve(ctx context.Context, client net.Conn, broker string) {
 	if limit := p.limit.Load(); limit == 0 {
 		_, _ = io.Copy(server, client)
 	} else if _, err := io.CopyN(server, client, limit); err == nil {
-		if p.faults.Add(1); p.silent.Load() {
+		p.faults.Add(1)
+		if halt := p.halt.Load(); halt > 0 {
+			time.Sleep(time.Duration(halt))
+			_, _ = io.Copy(server, client)
+		} else if p.silent.Load() {
 			_ = server.Close()
 			<-ctx.Done()
 		}

@@ -117,7 +117,7 @@ func (job Job) Status(ctx context.Context) (Status, error) {
 }
 
 func (job Job) tryBroker(ctx context.Context) error {
-	l, err := dial(ctx, job.Sender, func(l *link) error {
+	l, err := dial(ctx, job.Sender, false, func(l *link) error {
 		if job.Exchange == "" { // the default exchange always exists, and may not be asked about
 			return nil
 		}
