@@ -3,6 +3,7 @@ package decide
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"protect/protect/reading"
 )
@@ -149,6 +150,14 @@ func TestWhoIsAtFault(t *testing.T) {
 	runAll(t, []scenario{
 		{name: "workers that open a channel for each job", setup: with(1000, perJob("A"), perJob("B")), want: "0 backlog, 24 -backlog"},
 		{name: "one such beside a steady worker", setup: with(1000, perJob("A"), *worker("B", 20)), want: "0 backlog, 24 -backlog"},
+		{
+			name: "a queue that is counted seconds before its channels ends no stall", setup: with(0, fast("A"), fast("B"), stranger), every: traffic(50),
+			at: acts{5: func(w *world) {
+				w.now = w.now.Add(-55 * time.Second)
+				w.q.count("ack", 50)
+			}},
+			minutes: 6, want: "0 backlog, 2 stalled",
+		},
 		{name: "a steady worker hung beside one such", setup: with(1000, perJob("A"), *worker("B", 20)), at: acts{5: hang(1)}, minutes: 7, want: "0 backlog, 6 stalled [B]"},
 		{
 			name: "two working servers beside someone else's stuck client", setup: with(0, fast("A"), fast("B"), stranger), every: traffic(50),

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"protect/protect/journal"
 	"protect/protect/reading"
 )
 
@@ -173,8 +174,13 @@ func excuseReopened(f *facts) {
 	if unaccounted <= f.work.done/3 {
 		return
 	}
+	// Within seconds, the difference may be only that the channels were sampled earlier. That ends no stall.
+	var accusedAt Stamp
+	if f.work.elapsed < statisticsSkew && f.memory.Open.firing(journal.Stalled) {
+		accusedAt = f.memory.Open.find(journal.Stalled, "").Since
+	}
 	for _, h := range f.memory.Holds {
-		if h.Still != 0 && !h.Hidden && h.Finished <= unaccounted {
+		if h.Still > accusedAt && !h.Hidden && h.Finished <= unaccounted {
 			h.runClock(f.now, true, true)
 			h.Proven = true
 		}
