@@ -227,3 +227,16 @@ func TestHoursAndDatesPutALearntAlertOff(t *testing.T) {
 		}
 	}
 }
+
+func TestAYearOfLearningKeepsTheStateSmall(t *testing.T) {
+	const name = len(`"SURF_PQC_A.0001.0041.R001_001":,`)
+	workers := made.Workers{Count: 2, Pool: 1, Prefetch: 20, Task: made.Exponential(20 * time.Second)}
+	s := newRig(t, "silent_after = 'auto'", workers, 1, dayAt(0, 0), inOffice(made.Seeded(1), dayAt(0, 0), dayAt(400, 0)))
+	s.stepUntil(dayAt(340, 0), 2*time.Hour)
+	s.runUntil(dayAt(365, 23))
+	if size := name + s.store(); size >= 250 || s.memory.Queues.get(s.id).Pace.known().Peak == 0 {
+		t.Errorf("%d bytes: %+v", size, s.memory.Queues.get(s.id))
+	} else {
+		t.Logf("%d bytes", size)
+	}
+}
