@@ -165,7 +165,7 @@ func (s site) comparePasswordRules(t *testing.T, method, password string) {
 
 func TestRestrictedKeyFromTheManual(t *testing.T) {
 	sshd := lab.StartSSHD(t)
-	_, options, _ := strings.Cut(read(t, lab.Root(), "docs", "ssh.md"), "\nrestrict,")
+	_, options, _ := strings.Cut(read(t, lab.Root(), "docs", "restarts.md"), "\nrestrict,")
 	options, _, _ = strings.Cut("restrict,"+options, " ")
 	s, file := siteOf(sshd), filepath.Join(sshd.Dir, "authorized_keys")
 	lab.Write(t, file, options+" "+read(t, s.Key+".pub"), 0o600)
