@@ -77,7 +77,7 @@ func demo(out io.Writer) error {
 		return err
 	}
 	protect(time.Second, "The consumer hangs. A backlog alone is no reason to restart.", "run")
-	protect(3500*time.Millisecond, "It has made no progress for 3 s (2 minutes by default).", "check", queue)
+	protect(3500*time.Millisecond, "It has made no progress for 3 s (by default, protect learns how long to wait).", "check", queue)
 	protect(0, "The next pass restarts it.", "run")
 	protect(1500*time.Millisecond, "A later pass sees the effect.", "run")
 	if protect(0, "Healthy again.", "check", queue) != 0 {

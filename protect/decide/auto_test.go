@@ -58,6 +58,14 @@ func TestAutoFor(t *testing.T) {
 			name: "an idle Celery pool that takes 16 long tasks at once is not quick", rule: rule, setup: with(0, consumer{server: "A", rate: 16, prefetch: 64, celery: true}),
 			at: acts{2: traffic(16), 30: traffic(200), 31: hang(0)}, minutes: 55, want: "30 backlog",
 		},
+		{
+			name: "an auto-ack consumer that has filled its buffer is not quick", rule: rule, setup: with(0, consumer{server: "A", rate: 500, auto: true}),
+			at: acts{2: traffic(400), 5: both(traffic(900), hang(0))}, minutes: 36, want: "5 backlog, 35 stalled [A]",
+		},
+		{
+			name: "one that has died is", rule: rule, setup: with(0, consumer{server: "A", rate: 500, auto: true}),
+			at: acts{2: traffic(400), 5: both(traffic(900), dropped(0))}, minutes: 8, want: "5 backlog, 7 stalled [A]",
+		},
 		{name: "tasks of 5 minutes", rule: rule, setup: with(5000, celery), every: tasks(5, 8, never), minutes: 200, want: "0 backlog"},
 		{name: "they hang", rule: rule, setup: with(5000, celery), every: tasks(5, 8, 31), minutes: 50, want: "0 backlog, 45 stalled [A]", says: "it has paused for 5m"},
 		{name: "tasks of 20 minutes", rule: rule, setup: with(5000, celery), every: tasks(20, 8, never), minutes: 300, want: "0 backlog"},

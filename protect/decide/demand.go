@@ -94,6 +94,8 @@ func isDelayQueue(f *facts) bool {
 	return q.Traits.MessageTTL || !q.Traits.MaxLength && counters.Published > q.Messages+q.Messages/4
 }
 
+func usesAutoAck(c reading.Consumer) bool { return c.AutoAck }
+
 func isCelery(c reading.Consumer) bool { return c.Client == reading.Celery }
 
 func allCelery(q reading.Queue) bool {

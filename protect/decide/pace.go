@@ -121,6 +121,7 @@ type Limit struct {
 type holder struct {
 	mayBeInTask bool
 	celery      bool
+	autoAck     bool
 	held        int64
 	places      int64 // the most tasks that Celery workers like the fullest could run; zero for other consumers
 	consumers   int64
@@ -163,6 +164,8 @@ func (p *pace) limit(h holder) Limit {
 // start. Of other pools nothing is known, so a pause that may follow such a start needs a longer run.
 func (l lesson) showsQuick(h holder) bool {
 	switch {
+	case h.autoAck: // what it seemed to do quickly may still lie in its buffer, where a restart would lose it
+		return false
 	case h.celery:
 		return l.Peak > h.held
 	case h.pause.Lead >= quickTimes || h.among > 1 && l.Peak >= quickTimes:

@@ -88,7 +88,7 @@ func (r *Report) Limit() Limit {
 // BlindSpots lists the hangs that the broker could not show for this queue's consumers.
 func (r *Report) BlindSpots() (spots []string) {
 	consumers := r.of.queue.Consumers
-	if slices.ContainsFunc(consumers, func(c reading.Consumer) bool { return c.AutoAck }) {
+	if slices.ContainsFunc(consumers, usesAutoAck) {
 		spots = append(spots, "a consumer uses auto-ack: if it hangs and still takes messages, the broker counts them as done")
 	}
 	if slices.ContainsFunc(consumers, isInvisible) {

@@ -95,6 +95,7 @@ func limitFor(f *facts, h holder) Limit {
 func queueHolder(f *facts) holder {
 	q, m := f.queue, f.memory
 	h := holder{celery: slices.ContainsFunc(q.Consumers, isCelery), held: max(q.Held, heldByChannels(q)), pause: m.Work.pause}
+	h.autoAck = slices.ContainsFunc(q.Consumers, usesAutoAck)
 	h.consumers = q.Subscribed
 	h.places = celeryPlaces(q)
 	h.mayBeInTask = !m.Work.loops(f.work.step) && (h.held > 0 || f.work.unseen || worksUnheld(q))
@@ -119,7 +120,7 @@ func channelHolder(f *facts, of *hold) holder {
 // worksUnheld reports whether somebody can be at work on a message that the broker has let go:
 // with auto-ack, or as a poller between its runs.
 func worksUnheld(q reading.Queue) bool {
-	if slices.ContainsFunc(q.Consumers, func(c reading.Consumer) bool { return c.AutoAck }) {
+	if slices.ContainsFunc(q.Consumers, usesAutoAck) {
 		return true
 	}
 	return q.Counters != nil && (q.Counters.AutoAcked > 0 || q.Counters.Acked > 0 && 2*q.Counters.Fetched > q.Counters.Delivered)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
@@ -141,7 +142,7 @@ func newTrack(b *testing.B) track {
 	t := track{Rabbit: lab.StartClusterWith(b, 1, options)[0], binary: lab.Build(b)}
 	t.filler = declare(b, t.Rabbit, "/", benchQueue(0))
 	for i := range benchQueues { // each is used once, so that it has counters
-		t.filler.name = benchQueue(i)
+		t.turnTo(i)
 		_, err := t.filler.out.QueueDeclare(t.filler.name, true, false, false, false, nil)
 		lab.Must(b, err)
 		_, _, err = t.filler.publish(1).out.Get(t.filler.name, true)
@@ -155,10 +156,22 @@ func newTrack(b *testing.B) track {
 // fill publishes to so many of the queues, and waits for the statistics.
 func (t track) fill(queues, messages int) {
 	for i := 0; i < benchQueues; i += benchQueues / queues {
-		t.filler.name = benchQueue(i)
+		t.turnTo(i)
 		t.filler.publish(messages)
 	}
-	time.Sleep(15 * time.Second)
+	lab.Eventually(t.filler.t, 2*time.Minute, "the queues to show their messages", func() bool {
+		time.Sleep(10 * time.Second)
+		var depths []struct{ Messages int }
+		lab.Must(t.filler.t, json.Unmarshal(t.API("GET", "queues/%2F?columns=messages", ""), &depths))
+		return len(slices.DeleteFunc(depths, func(q struct{ Messages int }) bool { return q.Messages == 0 })) == queues
+	})
+	time.Sleep(5 * time.Second)
+}
+
+// turnTo points the filler at a queue.
+func (t track) turnTo(i int) {
+	t.filler.name = benchQueue(i)
+	t.filler.key = benchQueue(i)
 }
 
 // protect runs a command with the metrics port and without. PROTECT_BENCH_BASELINE names another
@@ -237,7 +250,7 @@ func BenchmarkPeers(b *testing.B) {
 	})
 	part("500 busy queues", 5, func(b *testing.B) []*runner {
 		for i := 0; i < benchQueues; i += benchQueues / 500 {
-			t.filler.name = benchQueue(i)
+			t.turnTo(i)
 			t.filler.hang(serverA)
 		}
 		t.fill(500, 30)
