@@ -121,6 +121,7 @@ type Limit struct {
 type holder struct {
 	mayBeInTask bool
 	celery      bool
+	tookSome    bool // it is one of several workers, and has acknowledged messages that it may still be working on
 	autoAck     bool
 	held        int64
 	places      int64 // the most tasks that Celery workers like the fullest could run; zero for other consumers
@@ -168,7 +169,7 @@ func (l lesson) showsQuick(h holder) bool {
 		return false
 	case h.celery:
 		return l.Peak > h.held
-	case h.pause.Lead >= quickTimes || h.among > 1 && l.Peak >= quickTimes:
+	case h.pause.Lead >= quickTimes || h.tookSome && l.Peak >= quickTimes:
 		return l.Run > largePool*max(1, h.consumers)
 	}
 	return l.Run >= quickRun

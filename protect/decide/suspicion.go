@@ -109,6 +109,7 @@ func channelHolder(f *facts, of *hold) holder {
 	h := queueHolder(f)
 	h.mayBeInTask = !of.loops(of.last)
 	h.pause = pause{} // what one channel does together with others is not known
+	h.tookSome = of.Finished > 0 && len(f.queue.Consumers) > 1
 	h.among = int64(len(f.queue.Consumers))
 	h.restarts = 0
 	if f.Restart && of.Born > f.memory.Tried {

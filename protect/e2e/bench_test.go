@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -126,7 +127,11 @@ func race(b *testing.B, rounds int, brokerTime func() time.Duration, runners ...
 	fmt.Printf("%s\n%s\n", b.Name(), strings.Join(text.Table(rows), "\n"))
 }
 
-const benchQueues = 5000
+// benchQueues is 5,000, or PROTECT_BENCH_QUEUES.
+var benchQueues = func() int {
+	queues, _ := strconv.Atoi(os.Getenv("PROTECT_BENCH_QUEUES"))
+	return cmp.Or(queues, 5000)
+}()
 
 // track is a real broker that is full of queues.
 type track struct {
