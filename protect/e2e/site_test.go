@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -43,6 +44,10 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(bin)
+	// The tests mostly wait for a broker's statistics, so more can run at once than there are cores.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		log.Print(err)
+	}
 	m.Run()
 }
 

@@ -26,7 +26,10 @@ type stage struct {
 }
 
 func startStage(t *testing.T, conf ...string) stage {
-	options := lab.RabbitOptions{Plugins: []string{"rabbitmq_amqp1_0", "rabbitmq_mqtt"}, Conf: conf}
+	return startStageWith(t, lab.RabbitOptions{Plugins: []string{"rabbitmq_amqp1_0", "rabbitmq_mqtt"}, Conf: conf})
+}
+
+func startStageWith(t *testing.T, options lab.RabbitOptions) stage {
 	st := stage{lab.StartClusterWith(t, 1, metricsOptions(options))[0], lab.StartSSHD(t, serverA, serverB)}
 	t.Log("RabbitMQ", st.rabbit.Version)
 	return st

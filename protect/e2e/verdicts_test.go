@@ -76,7 +76,7 @@ func (s *site) expectLog(queue, restarts string, kinds ...journal.Kind) {
 // TestVerdicts plays all the stories at once, since nearly all their time is waiting.
 func TestVerdicts(t *testing.T) {
 	t.Parallel()
-	st := theatre{t, startStage(t), map[string]amqp.Table{"classic": nil}}
+	st := theatre{t, startStageWith(t, lab.RabbitOptions{}), map[string]amqp.Table{"classic": nil}}
 	if atLeast(st.rabbit.Version, "3.10") {
 		st.types["quorum"] = amqp.Table{"x-queue-type": "quorum"}
 	}

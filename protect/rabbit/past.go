@@ -64,7 +64,13 @@ func (r *reader) readPasts(ctx context.Context) (pasts []*past) {
 // retention says how long the broker keeps samples. It shows zeros for the time before, which would
 // look like a new queue that did all its work at once.
 func (r *reader) retention(ctx context.Context) time.Duration {
-	about, _ := r.client.overview(ctx) // if it fails, no sample is trusted
+	about, err := r.client.overview(ctx)
+	switch {
+	case err != nil:
+		return 0
+	case about.Retention.Basic == nil: // an old broker does not say, so it is taken to have the default
+		return time.Hour
+	}
 	return time.Duration(slices.Max(append(about.Retention.Basic, 0))) * time.Second
 }
 
