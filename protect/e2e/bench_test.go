@@ -27,7 +27,7 @@ func benchRules(url, metrics, defaults string) string {
 	if metrics != "" {
 		metrics = fmt.Sprintf("metrics = %q", metrics)
 	}
-	return fmt.Sprintf("[broker.main]\nurl = %q\n%s\n[defaults]\nfor = '1d'\n%s\n", url, metrics, defaults)
+	return fmt.Sprintf("[broker.main]\nurl = %q\ntimeout = '25s'\n%s\n[defaults]\nfor = '1d'\n%s\n", url, metrics, defaults)
 }
 
 func namedRules(n int) string {
