@@ -127,6 +127,7 @@ type round struct {
 	sampled     bool // the readings are the broker's samples of the past
 
 	watched  []rules.Watch
+	brokers  map[string]brokerFacts
 	ended    []Pause
 	resumed  map[string]bool // programs of the queues whose pause has just ended
 	misspelt map[*expr.Expr][]expr.Field

@@ -61,7 +61,8 @@ func (all Readings) byBroker() map[string]brokerFacts {
 func (r *round) observeBrokers() {
 	before := r.memory.Brokers
 	r.memory.Brokers = map[string]brokerMemory{}
-	for name, b := range r.readings.byBroker() {
+	r.brokers = r.readings.byBroker()
+	for name, b := range r.brokers {
 		m := before[name]
 		m.Failures <<= 1
 		if len(b.problems) > 0 && !r.memory.brokerPaused(name) {
@@ -121,12 +122,11 @@ func (r *round) judgeSelf(p plan, troubles []Trouble, watchesNothing bool) (foun
 
 // settleGeneral deals with the findings that are not about one queue.
 func (r *round) settleGeneral(p plan, troubles []Trouble, outcome *Outcome) {
-	brokers := r.readings.byBroker()
 	found, allRead := map[string]findings{}, true
 	for name := range r.memory.General {
 		found[name] = nil
 	}
-	for name, b := range brokers {
+	for name, b := range r.brokers {
 		found[name] = r.judgeBroker(name, b)
 		allRead = allRead && len(b.problems) == 0
 	}
@@ -135,7 +135,7 @@ func (r *round) settleGeneral(p plan, troubles []Trouble, outcome *Outcome) {
 	before := r.memory.General
 	r.memory.General = map[string]findings{}
 	for _, name := range slices.Sorted(maps.Keys(found)) {
-		b, watched := brokers[name]
+		b, watched := r.brokers[name]
 		s := subject{id: rules.Place{Broker: name}.ID(""), paused: name != "" && r.memory.brokerPaused(name)}
 		if len(b.problems) > 0 && !s.paused {
 			outcome.Failures = append(outcome.Failures, fmt.Errorf("broker %s: %s", name, strings.Join(b.problems, "; ")))

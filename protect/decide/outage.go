@@ -25,8 +25,6 @@ type outage struct {
 	Size   int   `json:"size"`
 	Rounds int   `json:"rounds,omitempty"`
 	Probed Stamp `json:"probed,omitempty"`
-
-	stalled int // of its queues, in this pass
 }
 
 func (m *Memory) outageOf(c *queueCase) *outage {
@@ -146,7 +144,7 @@ func (o *outage) waitLeft(now Stamp, cooldown time.Duration) time.Duration {
 	return wait - now.since(o.Probed)
 }
 
-func (o *outage) describe() string {
+func describeOutage(stalled int) string {
 	return fmt.Sprintf("%s stalled together, so the cause is probably shared, such as a database; "+
-		"%d programs are restarted at a time, and the rest as soon as that helps", text.Count(o.stalled, "queue"), probesAtOnce)
+		"%d programs are restarted at a time, and the rest as soon as that helps", text.Count(stalled, "queue"), probesAtOnce)
 }

@@ -152,16 +152,16 @@ func (r *round) holdOutages(all []*candidate, stalled []*queueCase) (free []*can
 			c.holdBack("because many queues stalled together")
 		}
 	}
+	stalledIn := map[*outage]int{}
 	for _, c := range stalled {
 		if o := r.memory.outageOf(c); o != nil && c.Restart && len(c.Servers) > 0 {
-			o.stalled++
+			stalledIn[o]++
 		}
 	}
 	for _, o := range r.memory.Outages {
-		if holding[o] || o.stalled > probesAtOnce && r.memory.General[""].firing(journal.Held) {
-			held = append(held, o.describe())
+		if holding[o] || stalledIn[o] > probesAtOnce && r.memory.General[""].firing(journal.Held) {
+			held = append(held, describeOutage(stalledIn[o]))
 		}
-		o.stalled = 0
 	}
 	return free, held
 }
